@@ -1,0 +1,27 @@
+# The same course from conda-forge. Run both commands in this folder:
+#   micromamba create -f environment.yml     (or: conda env create -f environment.yml)
+#   micromamba run -n rl-lessons rl-lessons lab
+name: rl-lessons
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch-cpu=2.13
+  - numpy>=2.0
+  - gymnasium>=1.2
+  - jupyterlab>=4.6
+  - ipywidgets>=8.1
+  - matplotlib-base>=3.10
+  - pillow>=11
+  - pytest>=8
+  - pytest-xdist>=3.6
+  - nbval>=0.11
+  - hypothesis>=6.100
+  - scipy>=1.14
+  - mpmath>=1.3
+  - hatchling>=1.27
+  - pip
+  - pip:
+      # Only this checkout: everything it depends on is satisfied above.
+      - -e .

@@ -1,0 +1,89 @@
+"""A store of equally shaped rows: one preallocated tensor a field."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from ._fields import Batch, common_length
+from ._store import Store
+
+
+def last_of_each(index: np.ndarray) -> np.ndarray:
+    """The position of each value's last occurrence. Indexed writes define no order of their own."""
+    _, from_the_end = np.unique(index[::-1], return_index=True)
+    return len(index) - 1 - from_the_end
+
+
+class RowStore(Store):
+    _data: Batch
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._data = {}
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes reserved for the fields. With a capacity, the first add reserves them all."""
+        return sum(column.nbytes for column in self._data.values())
+
+    def _write(self, fields: Mapping[str, Any], *, batched: bool) -> np.ndarray:
+        """Check everything, then copy the rows in. Returns the slots that were written."""
+        rows = self._fields.convert(fields, batched=batched)
+        n = common_length(rows)
+        if n == 0:
+            return np.zeros(0, dtype=np.int64)
+        self._reserve(rows, self._held(self._seen + n))
+        slots = self._slots(n)
+        kept = last_of_each(slots) if n > 1 else np.zeros(1, dtype=np.int64)
+        kept = kept[slots[kept] >= 0]
+        index = torch.from_numpy(slots[kept]).to(self.device)
+        for name, value in rows.items():
+            column = _indexable(self._data[name])
+            column[index] = _indexable(value)[kept]
+        self._seen += n
+        return slots[kept]
+
+    def _reserve(self, rows: Batch, needed: int) -> None:
+        if self._data and len(next(iter(self._data.values()))) >= needed:
+            return
+        size = self.capacity or 2 * needed
+        try:
+            with torch.inference_mode(False):  # or later writes outside that mode would fail
+                data = {name: v.new_empty((size, *v.shape[1:])) for name, v in rows.items()}
+        except RuntimeError as error:
+            gigabytes = size * sum(v[0].nbytes for v in rows.values()) / 1e9
+            raise ValueError(
+                f"{size:,} rows need {gigabytes:,.1f} GB, more than {self.device} can give. "
+                "Lower the capacity, or store narrower types (images as uint8) with dtypes=."
+            ) from error
+        for name, column in self._data.items():
+            data[name][: len(column)] = column
+        self._data = data
+        self._fields.fix(rows)
+
+    def _gather(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
+        index = torch.from_numpy(slots).to(self.device)
+        return {n: _indexable(self._data[n])[index].view(self._data[n].dtype) for n in names}
+
+    def _contents(self) -> dict[str, Any]:
+        return {"rows": {n: c[: len(self)].to("cpu", copy=True) for n, c in self._data.items()}}
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        if not state["rows"] and not len(self):
+            return
+        rows = self._fields.convert(state["rows"], batched=True)
+        if common_length(rows) != len(self):
+            raise ValueError(f"expected {len(self)} rows, found {common_length(rows)}")
+        self._reserve(rows, len(self))
+        for name, value in rows.items():
+            self._data[name][: len(self)] = value
+
+
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+def _indexable(x: torch.Tensor) -> torch.Tensor:
+    """The same bits in a type that torch can index: it cannot write wide unsigned integers."""
+    return x.view(_SIGNED[x.dtype]) if x.dtype in _SIGNED else x

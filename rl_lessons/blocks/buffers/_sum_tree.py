@@ -1,0 +1,40 @@
+"""Drawing in proportion to weights that change, in logarithmic time."""
+
+import numpy as np
+
+
+class SumTree:
+    """Node i holds the sum of nodes 2i and 2i + 1; the root is node 1; the leaves come last."""
+
+    def __init__(self) -> None:
+        self._nodes = np.zeros(2)
+
+    @property
+    def total(self) -> float:
+        return float(self._nodes[1])
+
+    @property
+    def leaves(self) -> np.ndarray:
+        return self._nodes[len(self._nodes) // 2 :]
+
+    def set(self, index: np.ndarray, weights: np.ndarray) -> None:
+        """Set distinct leaves, growing the tree if need be."""
+        if len(index) and index.max() >= len(self.leaves):
+            old = self.leaves
+            self._nodes = np.zeros(2 << int(index.max()).bit_length())
+            self.set(np.arange(len(old)), old)
+        node = index + len(self.leaves)
+        self._nodes[node] = weights
+        for _ in range(len(self.leaves).bit_length() - 1):
+            # Sum afresh. Adding differences would let a huge weight swallow a small one for good.
+            node = node // 2
+            self._nodes[node] = self._nodes[2 * node] + self._nodes[2 * node + 1]
+
+    def find(self, fractions: np.ndarray) -> np.ndarray:
+        """The leaves at these fractions of the total. A leaf of weight 0 is never returned."""
+        mass, node = fractions * self.total, np.ones(len(fractions), dtype=np.int64)
+        for _ in range(len(self.leaves).bit_length() - 1):
+            left = self._nodes[2 * node]
+            right = (mass >= left) & (self._nodes[2 * node + 1] > 0)
+            mass, node = mass - left * right, 2 * node + right
+        return node - len(self.leaves)

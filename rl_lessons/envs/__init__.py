@@ -1,0 +1,1 @@
+"""Small worlds with exact answers, and ways to act in any environment."""

@@ -1,0 +1,1 @@
+"""What a student writes, the known mistakes, and the checker."""

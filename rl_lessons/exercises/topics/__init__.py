@@ -1,0 +1,1 @@
+"""The exercises, one module a topic: solutions, cases, hints and known mistakes."""

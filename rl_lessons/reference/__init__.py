@@ -1,0 +1,55 @@
+"""The same concepts as the textbook defines them: slow, float64, and plain enough to trust.
+
+Nothing here shares code with `blocks`, which the tests hold to these results. Inputs are not
+checked, and results are numpy arrays or floats.
+"""
+
+from ._buffers import (
+    n_step_transition,
+    path_start_probabilities,
+    priority_probabilities,
+    survival_probabilities,
+    window_starts,
+)
+from ._distributions import (
+    clipped_log_prob,
+    clipped_mean,
+    gaussian_kl,
+    gaussian_log_prob,
+    logsumexp,
+    softmax,
+    squashed_entropy,
+    squashed_log_prob,
+    squashed_mean,
+)
+from ._normalization import forward_filter, moments, standardize
+from ._parameters import contrastive_loss, grad_norm, quadratic_meta_gradient, soft_update
+from ._returns import discounted_returns, gae, lambda_returns, n_step_returns
+
+__all__ = [
+    "clipped_log_prob",
+    "clipped_mean",
+    "contrastive_loss",
+    "discounted_returns",
+    "forward_filter",
+    "gae",
+    "gaussian_kl",
+    "gaussian_log_prob",
+    "grad_norm",
+    "lambda_returns",
+    "logsumexp",
+    "moments",
+    "n_step_returns",
+    "n_step_transition",
+    "path_start_probabilities",
+    "priority_probabilities",
+    "quadratic_meta_gradient",
+    "soft_update",
+    "softmax",
+    "squashed_entropy",
+    "squashed_log_prob",
+    "squashed_mean",
+    "standardize",
+    "survival_probabilities",
+    "window_starts",
+]
