@@ -1,0 +1,20 @@
+"""What the notebooks call: `from rl_lessons import course`.
+
+Each lesson's own pictures, widgets and questions are in `course.lessonNN`.
+"""
+
+from ..experiments.statistics import interval
+from .kit.practice import exercise, mistake, source, yours
+from .kit.results import compare, curves
+from .kit.throughput import throughput
+
+__all__ = [
+    "compare",
+    "curves",
+    "exercise",
+    "interval",
+    "mistake",
+    "source",
+    "throughput",
+    "yours",
+]

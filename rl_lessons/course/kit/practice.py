@@ -1,0 +1,63 @@
+"""Exercises in a notebook: the task, the student's answer, and the library's source."""
+
+import functools
+import inspect
+import textwrap
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...exercises.catalogue import find
+from ...exercises.checker import check
+from ...exercises.records import Answer
+from .outputs import Page, folded
+
+
+def _code(thing: Any) -> str:
+    thing = thing.fget if isinstance(thing, property) else thing
+    return f"```python\n{textwrap.dedent(inspect.getsource(thing))}```"
+
+
+def source(*things: Any) -> Page:
+    """The source of live functions, methods or classes, so that it can never be out of date."""
+    names = ", ".join(getattr(thing, "__qualname__", "a property") for thing in things)
+    return Page("\n\n".join(map(_code, things)), summary=f"The source of {names}")
+
+
+def exercise(name: str) -> Page:
+    """The task, with its hints and its solution folded."""
+    task = find(name)
+    hints = [folded(f"Hint {number}", f"> {hint}") for number, hint in enumerate(task.hints, 1)]
+    parts = [f"**Exercise: `{name}`.** {task.prompt}\n", *hints]
+    return Page("\n".join([*parts, folded("A solution", _code(task.solution))]), task.prompt)
+
+
+def mistake(name: str, mistake_name: str) -> Answer:
+    """A runnable answer to the exercise `name` that makes this known mistake."""
+    return find(name).mistake(mistake_name).versions[0]
+
+
+def yours(name: str, function: Answer) -> Answer:
+    """`function` if it passes its check, and otherwise the library's solution. It prints which."""
+    report = check(name, function)
+    if not report.passed:
+        why = "does not pass yet" if report.attempted else "is not written yet"
+        print(f"Your {name} {why}, so the cells below use the library's solution.")
+        return find(name).solution
+    print(f"The cells below use your {name}.")
+
+    @functools.wraps(function)
+    def with_tensors(*args: Any, **kwargs: Any) -> Any:
+        return _as_tensors(function(*args, **kwargs))
+
+    return with_tensors
+
+
+def _as_tensors(result: Any) -> Any:
+    """The checker accepts arrays and lists, where the lessons' learners expect tensors."""
+    if isinstance(result, tuple):
+        return tuple(map(_as_tensors, result))
+    if isinstance(result, list):
+        return torch.stack([torch.as_tensor(item) for item in result])
+    return torch.from_numpy(result.copy()) if isinstance(result, np.ndarray) else result

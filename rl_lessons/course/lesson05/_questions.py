@@ -1,0 +1,42 @@
+"""Lesson 05's predictions."""
+
+from ..kit.outputs import Page
+from ..kit.quiz import quiz
+
+
+def predict() -> Page:
+    """How are the two related?"""
+    right = "Exactly the λ-return, on every row"
+    return quiz(
+        "You compute GAE's advantages with a **badly wrong** critic, on a rollout in which several "
+        "episodes end. Then you add the critic's values back on. What do you get?",
+        {
+            "The discounted sum of the rewards that followed": "Only at λ = 1, and only in an "
+            "episode that runs to its end. Otherwise some of the critic is still in there.",
+            "The λ-return on average, but not row by row": "That would be a statement about noise, "
+            "and this is algebra: it holds for each rollout, however unlucky.",
+            "Nothing useful, since the critic is wrong": "A wrong critic does make both of them "
+            "wrong, but by the very same amount.",
+            right: "For any critic, and across episode ends. So when the two disagree in your "
+            "code, you have found a bug.",
+        },
+        right=right,
+    )
+
+
+def predict_best_lambda() -> Page:
+    """Is there always a compromise?"""
+    right = "Either 0 or 1, and never in between"
+    return quiz(
+        "Suppose the critic is too high by **the same amount in every cell**. As that amount grows "
+        "from nothing to a lot, which λ gives the most accurate target?",
+        {
+            "It climbs smoothly from 0 to 1": "That is what happens when each cell has its own "
+            "error. Then averaging over many cells makes the errors cancel. Equal ones do not.",
+            "Always 1, since the critic is wrong": "A slightly wrong critic is still better than "
+            "twenty noisy rewards.",
+            right: "Every n-step return but the longest has the same bias, so mixing them buys "
+            "noise and little else. Trust the critic at once, or not at all.",
+        },
+        right=right,
+    )

@@ -1,0 +1,17 @@
+"""Lesson 20: hot-plug updates."""
+
+from ._compute import initial_weights, network, sine_tasks
+from ._figures import few_shot, finite_differences, inner_steps, opening, step_size
+from ._questions import predict
+
+__all__ = [
+    "few_shot",
+    "finite_differences",
+    "initial_weights",
+    "inner_steps",
+    "network",
+    "opening",
+    "predict",
+    "sine_tasks",
+    "step_size",
+]

@@ -1,0 +1,1 @@
+"""Measuring: intervals over seeds, and time."""

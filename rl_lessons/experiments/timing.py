@@ -1,0 +1,37 @@
+"""Timing work on a device without fooling yourself."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+
+def gpu() -> torch.device | None:
+    """The CUDA or MPS device, if this machine has one."""
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps") if torch.backends.mps.is_available() else None
+
+
+def seconds_per_call(
+    work: Callable[[], object], device: torch.device, *, budget: float = 0.15
+) -> float:
+    """The median of at least five calls, or of as many as fit in `budget` seconds.
+
+    A first call pays for start-up and is not counted. A GPU call returns once its work is queued,
+    so each reading waits for the device to finish.
+    """
+
+    def timed() -> float:
+        start = time.perf_counter()
+        work()
+        if device.type != "cpu":
+            getattr(torch, device.type).synchronize()
+        return time.perf_counter() - start
+
+    timed()
+    times, stop = [], time.perf_counter() + budget
+    while len(times) < 5 or time.perf_counter() < stop:
+        times.append(timed())
+    return statistics.median(times)
