@@ -63,8 +63,8 @@ class RunningMeanStd(_Statistics):
                 f"{list(self.mean.shape)} need one more axis in front. For one row, pass x[None]."
             )
         if len(rows):
-            var, mean = torch.var_mean(rows, dim=0, correction=0)
-            self._absorb(mean, var, len(rows))
+            mean = rows.mean(0)
+            self._absorb(mean, (rows - mean).square().mean(0), len(rows))
 
     def merge(self, other: "RunningMeanStd") -> None:
         """Take in all that `other` has seen, as if its rows had been passed to `update`."""

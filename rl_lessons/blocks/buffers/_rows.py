@@ -64,8 +64,13 @@ class RowStore(Store):
         self._fields.fix(rows)
 
     def _gather(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
-        index = torch.from_numpy(slots).to(self.device)
-        return {n: _indexable(self._data[n])[index].view(self._data[n].dtype) for n in names}
+        index = torch.from_numpy(slots.ravel()).to(self.device)
+        batch = {}
+        for name in names:
+            column = self._data[name]
+            rows = _indexable(column).index_select(0, index).view(column.dtype)
+            batch[name] = rows.view(*slots.shape, *column.shape[1:])
+        return batch
 
     def _contents(self) -> dict[str, Any]:
         return {"rows": {n: c[: len(self)].to("cpu", copy=True) for n, c in self._data.items()}}

@@ -66,6 +66,8 @@ def compare(scores: Mapping[str, Any], measure: str) -> Page:
     for name, values in arrays.items():
         gap = interval(values - first)
         verdict = "no clear difference" if gap.low <= 0 <= gap.high else _text(gap, "+")
+        if max(-gap.low, gap.high) < 1e-4 * abs(first.mean()):
+            verdict = "under 0.01%"  # where pairing would make much of rounding error
         rows.append([name, _text(interval(values)), "" if values is first else verdict])
     header = [f"{len(first)} seeds", f"{measure} [95% interval]", "minus the first row"]
     return Page(table(header, rows))

@@ -67,7 +67,8 @@ def new_axes(panels: Sequence[Panel], *, height: float, margins: bool = False) -
 def add_legends(axes: Sequence[Axes]) -> None:
     """Under each panel, where no data can ever run into them."""
     for ax in axes:
-        if ax.get_legend_handles_labels()[0]:
+        if labels := ax.get_legend_handles_labels()[1]:
+            fits = sum(len(label) + 7 for label in labels) <= 116 / len(axes)
             below = matplotlib.transforms.offset_copy(
                 ax.transAxes, ax.figure, y=-34, units="points"
             )
@@ -75,7 +76,7 @@ def add_legends(axes: Sequence[Axes]) -> None:
                 loc="upper center",
                 bbox_to_anchor=(0.5, 0),
                 bbox_transform=below,
-                ncols={1: 4, 2: 2}.get(len(axes), 1),
+                ncols=len(labels) if fits else 2,
                 columnspacing=1.2,
                 handletextpad=0.5,
             )

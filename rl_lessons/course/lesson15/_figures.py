@@ -60,7 +60,7 @@ def density() -> Explorer:
             side = -1 if x > 0 else 1
             ax.text(x + 0.03 * side, height, name, va="center", ha="right" if x > 0 else "left")
         return (
-            f"Mean {mean:.2f}, median {median:.2f}, mode {mode:.2f}.  "
+            f"Mean {mean:z.2f}, median {median:z.2f}, mode {mode:z.2f}.  "
             f"Area under the dashed curve: {np.trapezoid(bare, action):.2f}."
         )
 
@@ -93,7 +93,7 @@ def entropy() -> Explorer:
         right.plot(scales, bare, "--", color=WRONG, label="without the Jacobian")
         right.plot(scale, -log_probs.mean(), "o", color=RIGHT, markersize=10, label="sampled")
         return (
-            f"Entropy {reference.squashed_entropy(loc, scale):.2f}.  "
+            f"Entropy {reference.squashed_entropy(loc, scale):z.2f}.  "
             f"At this μ it peaks near σ = {scales[np.argmax(exact)]:.1f}, at {max(exact):.2f}."
         )
 

@@ -69,7 +69,7 @@ def inner_steps() -> Explorer:
             "ylim": (-1.5, 1.5),
         },
         {
-            "title": "where to move the start: minus the meta-gradient",
+            "title": "how to move the start",
             "xlabel": "weight 1",
             "xlim": (-0.6, 3.2),
             "ylabel": "weight 2",
@@ -162,7 +162,7 @@ def few_shot(
         for name, start, colour in starts:
             fit = compute.adapted_fit(start, x, y, grid, steps, lr)
             ax.plot(grid, fit, color=colour, label=name)
-            errors.append(f"{name} {np.mean((fit - wave.numpy()) ** 2):.2f}")
+            errors.append(f"{name} {np.mean((fit - wave.numpy()) ** 2):.3f}")
         return f"Mean squared error:  {',  '.join(errors)}"
 
     return Explorer(

@@ -1,0 +1,7 @@
+"""`python -m rl_lessons`."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Getting the course onto a screen. Nothing here imports torch."""

@@ -1,0 +1,71 @@
+"""A student's own copy of the notebooks."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+MANIFEST = ".rl-lessons.json"
+_MANIFEST_VERSION = 1
+
+
+def shipped_notebooks() -> list[Path]:
+    """The lessons: inside the package if it came from a wheel, beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    for folder in (package / "notebooks", package.parent / "notebooks"):
+        if notebooks := sorted(folder.glob("[0-9][0-9]_*.ipynb")):
+            return notebooks
+    raise FileNotFoundError("The lessons are missing from this installation. Install it again.")
+
+
+def copy_lessons(folder: Path) -> list[str]:
+    """Bring `folder` up to date, and return a line about each thing that is worth telling.
+
+    The manifest holds a hash of each file as it was copied. Only a file that still has that hash
+    is ever replaced.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    recorded = _read_manifest(folder / MANIFEST)
+    hashes, news, written = dict(recorded or {}), [], 0
+    for lesson in shipped_notebooks():
+        content, copy = lesson.read_bytes(), folder / lesson.name
+        latest = _hash(content)
+        present = _hash(copy.read_bytes()) if copy.is_file() else None
+        untouched = present is not None and present == hashes.get(lesson.name)
+        if present != latest and (untouched or not os.path.lexists(copy)):
+            _replace(copy, content)
+            present, written = latest, written + 1
+        if present == latest:
+            hashes[lesson.name] = latest
+        elif hashes.get(lesson.name) != latest:
+            news.append(
+                f"Kept your {lesson.name}. This release has another version: "
+                "to get it, rename yours and start again."
+            )
+    if recorded is not None and hashes != recorded:
+        manifest = {"version": _MANIFEST_VERSION, "sha256": hashes}
+        _replace(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+    return [f"Copied {written} of the lessons to {folder}.", *news] if written else news
+
+
+def _read_manifest(path: Path) -> dict[str, str] | None:
+    """The recorded hashes, or None for a later release's manifest, which is then left alone."""
+    try:
+        manifest = json.loads(path.read_bytes())
+        return dict(manifest["sha256"]) if manifest["version"] == _MANIFEST_VERSION else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}  # which is safe: with no record, every file counts as the student's
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Whole or not at all: half a notebook would later be taken for a student's edit."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,163 @@
+"""Set up the course if need be, then open it or test it.
+
+    python start.py         open the course in JupyterLab
+    python start.py test    run the tests
+
+Other options go to JupyterLab, or to pytest. Everything is installed in .venv beside this file,
+and your copy of the lessons is kept in my_lessons. It is safe to interrupt and run again.
+"""
+
+# So that an old Python gets as far as the message that says so.
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+STAMP = VENV / "rl-lessons-ready"
+TORCH = "torch==2.13.0"
+TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+OLDEST_PYTHON = (3, 11)
+
+
+class SetupFailed(Exception):
+    """The message says what to do."""
+
+
+def fingerprint() -> str:
+    """Changes when the pins do, or when the folder moves, which breaks a virtual environment."""
+    files = b"".join((ROOT / name).read_bytes() for name in ("constraints.txt", "pyproject.toml"))
+    return hashlib.sha256(f"{ROOT} {TORCH}".encode() + files).hexdigest()
+
+
+def is_ready() -> bool:
+    return PYTHON.exists() and STAMP.exists() and STAMP.read_text() == fingerprint()
+
+
+def succeeds(*command: str | Path, silent: bool = False) -> bool:
+    output = subprocess.DEVNULL if silent else None
+    try:
+        return subprocess.call(command, cwd=ROOT, stdout=output, stderr=output) == 0
+    except OSError:
+        return False
+
+
+def pip_install(*arguments: str, silent: bool = False) -> bool:
+    pip = ("-m", "pip", "install", "--disable-pip-version-check", "-c", "constraints.txt")
+    return succeeds(PYTHON, *pip, *arguments, silent=silent)
+
+
+def install_torch() -> bool:
+    """On Linux the default build brings gigabytes of CUDA, so without a GPU ask for the CPU's."""
+    if sys.platform == "linux" and not succeeds("nvidia-smi", "-L", silent=True):
+        cpu_build = ("--no-deps", f"{TORCH}+cpu")
+        # Your own index or mirror first, in case it has that build.
+        if pip_install(*cpu_build, silent=True):
+            return True
+        if pip_install(*cpu_build, "--index-url", TORCH_CPU_INDEX, "--retries", "2"):
+            return True
+        print("The CPU build could not be had. Taking the default one, which is several GB.")
+    return pip_install("--no-deps", TORCH)
+
+
+def set_up() -> None:
+    """The stamp is written last. Without it, whatever is in .venv may be half-written."""
+    if VENV.is_symlink() or (VENV.exists() and not is_ours()):
+        raise SetupFailed(f"{VENV} was not made by start.py. Move it away, and run this again.")
+    print("[1/3] Making a virtual environment in .venv", flush=True)
+    STAMP.parent.mkdir(exist_ok=True)
+    STAMP.write_text("not yet")
+    for old in set(VENV.iterdir()) - {STAMP}:  # pip's cache saves downloading it all again
+        shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
+    base_python = getattr(sys, "_base_executable", sys.executable)  # we may have been run by .venv
+    if not succeeds(base_python, "-m", "venv", VENV):
+        raise SetupFailed(
+            "Python could not make a virtual environment. "
+            "On Debian or Ubuntu, run `sudo apt install python3-venv` and try again."
+        )
+    print(f"[2/3] Installing {TORCH}, the largest part", flush=True)
+    if not install_torch():
+        raise SetupFailed(
+            "torch could not be installed; pip's reason is above. Check the connection and the "
+            "free disk space. If there is no torch for this Python, try Python 3.12."
+        )
+    print("[3/3] Installing JupyterLab and the course", flush=True)
+    if not pip_install(TORCH, "-e", ".[test]"):
+        raise SetupFailed(
+            "A package could not be installed; pip's reason is above. "
+            "Check the connection and the free disk space, and run this again."
+        )
+    STAMP.write_text(fingerprint())
+
+
+def is_ours() -> bool:
+    return VENV.is_dir() and (STAMP.exists() or not any(VENV.iterdir()))
+
+
+@contextlib.contextmanager
+def only_one_at_a_time() -> Iterator[None]:
+    """The system releases the lock when its holder dies, so it is never stale."""
+    with open(ROOT / ".venv.lock", "w") as file:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            raise SetupFailed("Another start.py is setting up. Wait for it to finish.") from None
+        yield
+
+
+def command_for(words: list[str]) -> list[str]:
+    if words[:1] == ["test"]:
+        return [str(PYTHON), "-m", "pytest", *words[1:]]
+    return [str(PYTHON), "-m", "rl_lessons", "lab", str(ROOT / "my_lessons"), *words]
+
+
+def hand_over(command: list[str]) -> int:
+    os.chdir(ROOT)
+    os.environ["PATH"] = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", "")])
+    sys.stdout.flush()
+    if os.name == "posix":
+        os.execv(command[0], command)
+    with subprocess.Popen(command) as child:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):  # the child got it too, and will stop
+                return child.wait()
+
+
+def main(words: list[str]) -> int | str:
+    if words[:1] in (["-h"], ["--help"]):
+        print(__doc__)
+        return 0
+    if words and words[0] != "test" and not words[0].startswith("-"):
+        return f"Unknown command {words[0]!r}. Use `python start.py` or `python start.py test`."
+    if sys.version_info < OLDEST_PYTHON:
+        return f"The course needs Python 3.11 or later, and this is {sys.version.split()[0]}."
+    try:
+        if not is_ready():
+            with only_one_at_a_time():
+                set_up()
+    except SetupFailed as error:
+        return str(error)
+    except OSError as error:
+        return f"Set-up failed: {error}\nThe course needs a folder that you can write to."
+    except KeyboardInterrupt:
+        return "\nInterrupted. Run the same command to start again."
+    return hand_over(command_for(words))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
