@@ -122,7 +122,9 @@ def only_one_at_a_time() -> Iterator[None]:
 
 def command_for(words: list[str]) -> list[str]:
     if words[:1] == ["test"]:
-        return [str(PYTHON), "-m", "pytest", *words[1:]]
+        # loadscope keeps a notebook's cells in one worker, and so in one kernel.
+        parallel = ["-n", "auto", "--maxprocesses", "4", "--dist", "loadscope"]
+        return [str(PYTHON), "-m", "pytest", *parallel, *words[1:]]
     return [str(PYTHON), "-m", "rl_lessons", "lab", str(ROOT / "my_lessons"), *words]
 
 

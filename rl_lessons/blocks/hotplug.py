@@ -115,6 +115,8 @@ def _known(given: Mapping[str, Any], named: Mapping[str, Tensor]) -> None:
 
 
 def _check_loss(loss: Tensor) -> None:
+    if callable(loss):
+        raise TypeError("loss must be a tensor, not a function: call it, and pass the result.")
     if not isinstance(loss, Tensor) or not loss.requires_grad:
         raise ValueError(
             "loss carries no gradient. Compute it from the parameters, outside torch.no_grad(), "

@@ -17,7 +17,7 @@ def check(name: str, function: Answer) -> Report:
     """Run `function` on the exercise's seeded cases, and compare values, then gradients.
 
     A failure comes with the smallest input that shows it. A mistake is named only if the answer
-    behaves as that mistake does on every case.
+    behaves as that mistake does on every case that it runs on.
     """
     exercise = find(name)
     if not callable(function):
@@ -90,7 +90,11 @@ def _name_mistake(
     *,
     gradients: bool,
 ) -> Mistake | None:
-    order = [*wrong, *(i for i in range(len(cases)) if i not in wrong)]  # likely refutations first
+    if got[wrong[0]].problem:
+        return None
+    # Likely refutations first. A case on which the answer crashed says nothing either way.
+    order = [*wrong, *(i for i in range(len(cases)) if i not in wrong)]
+    order = [i for i in order if not got[i].problem]
     for mistake in exercise.mistakes:
         for version in mistake.versions:
             outcomes = ((i, run(exercise, version, cases[i], gradients=gradients)) for i in order)

@@ -10,6 +10,10 @@ import torch
 Answer: TypeAlias = Callable[..., Any]
 
 
+class SideEffect(Exception):
+    """Raised by an exercise's `call` when the answer changed something that it must not."""
+
+
 @dataclass(frozen=True)
 class Case:
     """One input, by argument name.

@@ -64,6 +64,7 @@ def evidence(case: Case, expected: Outcome, got: Outcome) -> tuple[str, str]:
         theirs = got.arrays[label]
         if theirs.shape != right.shape:
             note = f"Its {label} has shape {list(theirs.shape)}, not {list(right.shape)}."
+            note += " It should be a single number, with no axis." * (right.ndim == 0)
         elif close(theirs, right).all():
             continue
         elif (np.isfinite(right) & ~np.isfinite(theirs)).any():

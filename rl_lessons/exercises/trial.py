@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from ..blocks.interop import to_numpy
-from .records import Answer, Case, Exercise
+from .records import Answer, Case, Exercise, SideEffect
 
 
 @dataclass
@@ -50,6 +50,18 @@ def split_arguments(exercise: Exercise, inputs: Mapping[str, Any]) -> tuple[list
 
 def run(exercise: Exercise, answer: Answer, case: Case, *, gradients: bool) -> Outcome:
     """The answer's values on this case and, with `gradients`, the gradient of their sum."""
+    outcome = _run(exercise, answer, case, gradients=gradients)
+    if outcome.problem and ("Double" in outcome.problem or "dtype" in outcome.problem):
+        # An answer may fairly assume float32, torch's default, and a matmul would then object.
+        single = {
+            name: x.float() if isinstance(x, Tensor) and x.is_floating_point() else x
+            for name, x in case.inputs.items()
+        }
+        return _run(exercise, answer, Case(single), gradients=gradients)
+    return outcome
+
+
+def _run(exercise: Exercise, answer: Answer, case: Case, *, gradients: bool) -> Outcome:
     printed = io.StringIO()
     with (
         contextlib.redirect_stdout(printed),
@@ -75,6 +87,8 @@ def run(exercise: Exercise, answer: Answer, case: Case, *, gradients: bool) -> O
                     _add_gradients(outcome, parts, leaves)
         except NotImplementedError as error:
             outcome = Outcome(problem=_describe(error), attempted=bool(error.args))
+        except SideEffect as error:
+            outcome = Outcome(problem=str(error))
         except Exception as error:
             outcome = Outcome(problem=_describe(error))
     outcome.printed = printed.getvalue()
@@ -83,7 +97,9 @@ def run(exercise: Exercise, answer: Answer, case: Case, *, gradients: bool) -> O
 
 def _label(exercise: Exercise, result: Any) -> dict[str, Any] | str:
     if result is None or result is Ellipsis:
-        return "It returned nothing. Does it end with a `return`?"
+        return (
+            "It returned None. Every path through it must `return` the value that the task names."
+        )
     if isinstance(result, Mapping):
         return {f"result[{key!r}]": value for key, value in result.items()}
     if not exercise.outputs:
@@ -132,4 +148,9 @@ def _describe(error: Exception) -> str:
     theirs = [frame for frame in frames if not frame.filename.startswith(package)]
     if own := [frame for frame in theirs if frame.filename == theirs[0].filename]:
         text += f"\nat line {own[-1].lineno}, in {own[-1].name}: {own[-1].line or ''}"
+    if "more than one" in str(error) and "ambiguous" in str(error):
+        text += (
+            "\n`if` can test only one element, and this input has several side by side. "
+            "`torch.where(condition, a, b)` chooses for each."
+        )
     return text.rstrip(": ")

@@ -31,7 +31,8 @@ def seconds_per_call(
         return time.perf_counter() - start
 
     timed()
-    times, stop = [], time.perf_counter() + budget
+    times: list[float] = []
+    stop = time.perf_counter() + budget
     while len(times) < 5 or time.perf_counter() < stop:
         times.append(timed())
     return statistics.median(times)

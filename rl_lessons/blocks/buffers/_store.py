@@ -103,9 +103,9 @@ class Store:
                 f"version {STATE_VERSION}. Upgrade rl_lessons."
             )
         for name, own in self._settings().items():
-            if name in state and state[name] != own:
+            if state.get(name, "nothing") != own:
                 raise ValueError(
-                    f"The state was saved with {name}={state[name]!r}, but this buffer has "
+                    f"The state was saved with {name}={state.get(name)!r}, but this buffer has "
                     f"{name}={own!r}. Make the buffer with the saved value."
                 )
         # Restore into a twin, so that a damaged state leaves this buffer as it was.

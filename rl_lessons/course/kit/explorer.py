@@ -1,7 +1,7 @@
 """Controls, and a picture that follows them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import ipywidgets as widgets
 from matplotlib.artist import Artist
@@ -59,7 +59,7 @@ class Explorer:
         self.controls, self.alt, self._draw = dict(controls), alt, draw
         with styled():
             self._axes = new_axes(panels, height=height, margins=True)
-            self._figure: Any = self._axes[0].figure
+            self._figure = cast(Any, self._axes[0].figure)
             for ax in self._axes:
                 ax.set_autoscale_on(False)
             self._fixed = {artist for ax in self._axes for artist in ax.get_children()}

@@ -13,36 +13,24 @@ from . import style
 from .outputs import Page, Picture, table
 
 
-def draw_curves(ax: Axes, results: Mapping[str, Any], x: Any = None) -> None:
-    """Variants whose name starts with "mistake" are warm and dashed; the rest cool and solid."""
-    right = itertools.cycle([style.RIGHT, style.OTHER, style.THIRD])
-    wrong = itertools.cycle([style.WRONG, style.ALSO_WRONG, style.THIRD_WRONG])
-    for name, scores in results.items():
-        mean, low, high = interval(scores)
-        steps = np.arange(len(mean)) if x is None else to_numpy(x)
-        colour, line = (next(wrong), "--") if name.startswith("mistake") else (next(right), "-")
-        ax.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
-        ax.plot(steps, mean, line, color=colour, label=name)
-
-
 def curves(
-    results: Mapping[str, Any],
-    *,
-    xlabel: str,
-    ylabel: str,
-    x: Any = None,
-    exact: tuple[str, float] | None = None,
-    **axes: Any,
+    results: Mapping[str, Any], *, xlabel: str, ylabel: str, x: Any = None, **axes: Any
 ) -> Picture:
     """Each variant's `[seeds, steps]` scores as a mean curve in its 95% interval.
 
-    `exact` is a labelled level to draw. Other arguments go to matplotlib's `Axes.set`.
+    Variants whose name starts with "mistake" are warm and dashed, and the rest cool and solid.
+    Other arguments go to matplotlib's `Axes.set`.
     """
 
     def draw(ax: Axes) -> None:
-        draw_curves(ax, results, x)
-        if exact:
-            ax.axhline(exact[1], color=style.EXACT, linewidth=1.2, label=exact[0])
+        right = itertools.cycle([style.RIGHT, style.OTHER, style.THIRD])
+        wrong = itertools.cycle([style.WRONG, style.ALSO_WRONG, style.THIRD_WRONG])
+        for name, scores in results.items():
+            mean, low, high = interval(scores)
+            steps = np.arange(len(mean)) if x is None else to_numpy(x)
+            colour, line = (next(wrong), "--") if name.startswith("mistake") else (next(right), "-")
+            ax.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+            ax.plot(steps, mean, line, color=colour, label=name)
 
     seeds = len(next(iter(results.values())))
     title = f"Mean of {seeds} seeds, with 95% intervals"

@@ -66,12 +66,11 @@ def new_axes(panels: Sequence[Panel], *, height: float, margins: bool = False) -
 
 def add_legends(axes: Sequence[Axes]) -> None:
     """Under each panel, where no data can ever run into them."""
+    figure: Any = axes[0].figure
     for ax in axes:
         if labels := ax.get_legend_handles_labels()[1]:
             fits = sum(len(label) + 7 for label in labels) <= 116 / len(axes)
-            below = matplotlib.transforms.offset_copy(
-                ax.transAxes, ax.figure, y=-34, units="points"
-            )
+            below = matplotlib.transforms.offset_copy(ax.transAxes, figure, y=-34, units="points")
             ax.legend(
                 loc="upper center",
                 bbox_to_anchor=(0.5, 0),

@@ -41,10 +41,10 @@ def look_ahead() -> Explorer:
         pole = [x, x + np.sin(angle)], [0.1, 0.1 + np.cos(angle)]
         scene.plot(*pole, color=WRONG if fallen else RIGHT, linewidth=7)
         for action, marker, colour, name in ((0, "<", THIRD, "left"), (1, ">", OTHER, "right")):
-            turns = np.flatnonzero(plans[now] == action)
+            turns = np.flatnonzero((plans[now] == action) & (not fallen))
             where = -0.45 + 0.2 * turns, np.full(len(turns), 1.32)
             scene.plot(*where, marker, color=colour, ms=12, label=f"push {name}")
-        scene.text(-1.15, 1.32, "up next:", va="center")
+        scene.text(-1.15, 1.32, "the pole has fallen" if fallen else "up next:", va="center")
         tilt = np.degrees(observations[: now + 1, 2])
         chart.hlines([-_LIMIT, _LIMIT], 0, 60, color=EXACT, linewidth=1.2, label="the limit")
         chart.plot(tilt, color=RIGHT, marker="o", markevery=[-1], label="this episode")
@@ -71,7 +71,7 @@ def discounting() -> Explorer:
         ax.plot(returns[:, :20], color=FAINT, linewidth=1)
         ax.plot(exact, color=EXACT, linewidth=1.5, label="exact value")
         ax.plot(returns.mean(1), "o", color=RIGHT, label="mean return")
-        return f"From cell 0 the mean return is {returns[0].mean():.2f}, and the value is {exact[0]:.2f}."
+        return f"Cell 0: mean return {returns[0].mean():.2f}, exact value {exact[0]:.2f}."
 
     cells = {"xlabel": "cell of the corridor", "xlim": (-0.5, 19.5), "xticks": range(0, 20, 2)}
     return Explorer(

@@ -1,5 +1,6 @@
 """Lesson 05: GAE and lambda-returns."""
 
+from ...blocks._rollout import Rollout
 from ._figures import bias_and_variance, critics, identity, opening, weights
 from ._questions import predict, predict_best_lambda
 
@@ -7,8 +8,12 @@ __all__ = [
     "bias_and_variance",
     "critics",
     "identity",
+    "internals",
     "opening",
     "predict",
     "predict_best_lambda",
     "weights",
 ]
+
+# Private code that the lesson shows. Notebooks that students keep must not name it themselves.
+internals = (Rollout.scan,)

@@ -13,7 +13,7 @@ from . import _compute as compute
 
 
 def critics(tables: Mapping[str, Tensor], gamma: float = 0.99) -> Picture:
-    """Learned tables of the corridor's values against the exact ones: a right one, then a suspect."""
+    """Two learned tables against the corridor's exact values: a right one, then a suspect."""
 
     def draw(ax: Axes) -> None:
         ax.plot(compute.WORLD.values(gamma)[:-1], color=EXACT, linewidth=1.5, label="exact value")
@@ -55,7 +55,7 @@ def weights() -> Explorer:
     return Explorer(
         draw,
         {**along, "ylabel": "weight", "ylim": (0, 1.02)},
-        {**along, "ylabel": "mean n-step return", "ylim": (0, 23)},
+        {**along, "ylabel": "mean n-step return", "ylim": (-1, 23)},
         controls={"lam": slider("λ", 0, 1, 0.05, 0.8), "steps": slider("steps left", 1, 20, 1, 12)},
         alt="Weights that decay with n, with the remainder on the longest return; and the n-step "
         "returns, which climb from the critic's guess toward the exact value.",
@@ -72,10 +72,10 @@ def identity() -> Explorer:
             ax.axvline(5.5, color=FAINT, linestyle="--", linewidth=1.5)
             ax.text(5.58, 0.4, f"{ending}: row 6 starts a new episode", color="#555555")
         ax.vlines(row, values, summed, color=THIRD, linewidth=3, label="advantage A")
-        ax.plot(row, values, "_", color="#666666", ms=18, mew=3, label="critic's value V")
+        ax.plot(row, values, "_", color="#666666", ms=18, mew=3, label="critic V")
         ax.plot(row[~off], summed[~off], "o", color=RIGHT, ms=8, label="V + A")
-        ax.plot(row[off], summed[off], "X", color=WRONG, ms=10)
-        ax.plot(row, exact, "o", color=EXACT, mfc="none", ms=15, label="λ-return, by definition")
+        ax.plot(row[off], summed[off], "X", color=WRONG, ms=10, label="V + A, off")
+        ax.plot(row, exact, "o", color=EXACT, mfc="none", ms=15, label="λ-return")
         if not off.any():
             return "V + A is the λ-return on all 12 rows."
         return f"V + A misses on {off.sum()} of 12 rows, by up to {abs(summed - exact).max():.2f}."
@@ -133,11 +133,11 @@ def bias_and_variance() -> Explorer:
             "xlabel": "λ",
             "xlim": (-0.02, 1.02),
             "ylabel": "root-mean-square error",
-            "ylim": (0, 5.3),
+            "ylim": (0, 5.4),
         },
         controls={
             "lam": slider("λ", 0, 1, 0.05, 0.6),
-            "error": notches("critic's error", [0, 0.5, 1, 2, 3, 5, 10], 3),
+            "error": notches("critic's error", [0, 0.5, 1, 1.5, 2, 3, 5], 3),
             "pattern": choice("which is", ["different in each cell", "the same in every cell"]),
         },
         alt="A histogram of target errors; and error against lambda, where the critic's part "

@@ -26,7 +26,7 @@ def predict() -> Page:
 
 def predict_best_lambda() -> Page:
     """Is there always a compromise?"""
-    right = "Either 0 or 1, and never in between"
+    right = "It stays at 0, then jumps to nearly 1"
     return quiz(
         "Suppose the critic is too high by **the same amount in every cell**. As that amount grows "
         "from nothing to a lot, which λ gives the most accurate target?",
@@ -36,7 +36,7 @@ def predict_best_lambda() -> Page:
             "Always 1, since the critic is wrong": "A slightly wrong critic is still better than "
             "twenty noisy rewards.",
             right: "Every n-step return but the longest has the same bias, so mixing them buys "
-            "noise and little else. Trust the critic at once, or not at all.",
+            "noise and little else. Trust the critic at once, or hardly at all.",
         },
         right=right,
     )

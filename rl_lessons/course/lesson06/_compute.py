@@ -19,7 +19,7 @@ def features(x: Tensor) -> Tensor:
 
 
 def fit_after_a_walk(eviction: str, grid: Tensor) -> tuple[Tensor, Tensor]:
-    """Learn sin(3x) from replay while x goes from -1 to 1. Gives the fit, and the x still stored."""
+    """Learn sin(3x) from replay while x goes from -1 to 1. Gives the fit, and the stored x."""
     x = torch.linspace(-1, 1, 2000)
     y = torch.sin(3 * x) + 0.1 * torch.randn(len(x), generator=torch.Generator().manual_seed(0))
     buffer, w = ReplayBuffer(100, eviction=eviction, seed=0), torch.zeros(12)

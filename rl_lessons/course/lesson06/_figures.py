@@ -48,15 +48,15 @@ def ring() -> Explorer:
         left.scatter(x, y, s=1150, c=fills, edgecolors=EXACT)
         for slot, item in enumerate(held):
             left.text(x[slot], y[slot], str(item), ha="center", va="center", size=13)
-        for slot in np.flatnonzero(held == added - 1):
-            left.scatter(x[slot], y[slot], s=1150, c="none", edgecolors=RIGHT, linewidths=4)
+        newest = np.flatnonzero(held == added - 1)
+        left.scatter(x[newest], y[newest], s=1150, c="none", edgecolors=RIGHT, linewidths=4)
         left.text(
             0, 0, "filled: the first ten\nthick rim: the newest", ha="center", va="center", size=10
         )
         chance = survival_probabilities(added, 10, eviction)
         right.stairs(chance, np.arange(added + 1) - 0.5, color=EXACT, lw=1.5, label="exact chance")
         right.plot(held, np.full(len(held), 1.1), "v", color=RIGHT, label="in this buffer")
-        return f"Of the first ten items, {(held < 10).sum()} are here. Expected: {chance[:10].sum():.1f}."
+        return f"Of the first ten, held: {(held < 10).sum()}.  Expected: {chance[:10].sum():.1f}."
 
     return Explorer(
         draw,
@@ -131,6 +131,7 @@ def correlation() -> Explorer:
         exact = [compute.exact_worth(rho, size, replace) for size in sizes]
         right.plot(sizes, exact, color=EXACT, linewidth=1.5, label="exact")
         right.plot(capacity, worth, "o", color=RIGHT, markersize=10, label="simulated")
+        right.vlines(capacity, 0.93 * worth, 1.07 * worth, color=RIGHT)  # 2 standard errors
         return f"A batch of 32 is worth {exact[sizes.index(capacity)]:.1f} independent samples."
 
     return Explorer(
@@ -147,7 +148,7 @@ def correlation() -> Explorer:
             "xlim": (28, 4700),
             "xticks": sizes[::2],
             "ylabel": "independent samples a batch",
-            "ylim": (0, 36),
+            "ylim": (0, 37),
         },
         controls={
             "capacity": notches("capacity", sizes, 128),

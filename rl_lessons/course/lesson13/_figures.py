@@ -51,14 +51,15 @@ def merging() -> Explorer:
         ):
             span = centre + std * np.array([-1, 0, 1])
             ax.plot(span, [height] * 3, "-|", color=colour, ms=12, mew=2, label=label)
-        return f"Merged variance {var:.2f} = 1 within + {abs(var - 1):.2f} between.  Exact: {rows.var():.2f}."
+        between = abs(var - 1)
+        return f"Merged variance: 1 + {between:.2f} = {var:.2f}.  Exact: {rows.var():.2f}."
 
     return Explorer(
         draw,
         {"xlabel": "value", "xlim": (-5, 15), "ylabel": "density", "ylim": (0, 0.65)},
         controls={
             "gap": slider("gap between means", 0, 10, 0.5, 6),
-            "share": slider("share in group b", 0.05, 0.95, 0.05, 0.3),
+            "share": slider("share in the second", 0.05, 0.95, 0.05, 0.3),
         },
         alt="Two humps of data. The merged standard deviation matches the exact one and spans the "
         "gap; the averaged one is as narrow as a single hump.",
@@ -78,7 +79,7 @@ def precision() -> Explorer:
         ax.plot(seen, made_up, "--", color=WRONG, label="with a made-up sample")
         ax.plot(seen, raw.clip(low, high), "X", color=ALSO_WRONG, label="from sums of squares")
         return (
-            f"After 1,000 rows:  merging {merged[-1]:.2f},  made-up sample {made_up[-1]:,.2f},  "
+            f"Exact {x.var():.2f},  merging {merged[-1]:.2f},  made-up sample {made_up[-1]:,.2f},  "
             f"sums of squares {raw[-1]:,.2f}"
         )
 
@@ -147,7 +148,10 @@ def reward_scale() -> Explorer:
         by_sum = returns.std() / sums.std()
         right.plot(here, returns.std(), "s", color=OTHER, markersize=10, label="÷ std of rewards")
         right.plot(here, by_sum, "o", color=RIGHT, markersize=10, label="÷ std of running sum")
-        return f"Returns have std {returns.std():.1f} if scaled by the rewards, and {by_sum:.2f} by the running sum."
+        return (
+            f"Returns have std {returns.std():.1f} if scaled by the rewards, "
+            f"and {by_sum:.2f} by the running sum."
+        )
 
     return Explorer(
         draw,
@@ -155,7 +159,7 @@ def reward_scale() -> Explorer:
             "xlabel": "step of one episode",
             "xlim": (0, 100),
             "ylabel": "discounted sum",
-            "ylim": (-20, 75),
+            "ylim": (-20, 85),
         },
         {
             "xscale": "log",

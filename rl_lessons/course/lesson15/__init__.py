@@ -1,5 +1,6 @@
 """Lesson 15: squashed Gaussians."""
 
+from ...blocks.squashed import log_tanh_slope
 from ._compute import best_soft_value, soft_value
 from ._figures import clipping, density, entropy, opening, saturation
 from ._questions import predict
@@ -9,8 +10,12 @@ __all__ = [
     "clipping",
     "density",
     "entropy",
+    "internals",
     "opening",
     "predict",
     "saturation",
     "soft_value",
 ]
+
+# Private code that the lesson shows. Notebooks that students keep must not name it themselves.
+internals = (log_tanh_slope,)

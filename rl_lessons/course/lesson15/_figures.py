@@ -46,28 +46,26 @@ def density() -> Explorer:
 
     def draw(ax: Axes, loc: float, scale: float) -> str:
         action, exact, bare = compute.densities(loc, scale)
-        _histogram(ax, compute.squashed_samples(loc, scale)[0])
-        ax.plot(action, exact.clip(max=10), color=EXACT, linewidth=1.5, label="exact density")
-        ax.plot(action, bare, "--", color=WRONG, label="without the Jacobian")
+        _histogram(ax, compute.squashed_samples(loc, scale)[0], "sampled")
+        ax.plot(action, exact.clip(max=10), color=EXACT, linewidth=1.5, label="exact")
+        ax.plot(action, bare, "--", color=WRONG, label="no Jacobian")
         mean, median = reference.squashed_mean(loc, scale), math.tanh(loc)
         mode = action[exact.argmax()]
-        for x, height, name in (
-            (mean, 2.85, "mean"),
-            (median, 2.6, "median"),
-            (mode, 2.35, "mode"),
-        ):
-            ax.plot(x, height, "v", color=EXACT, markersize=8)
-            side = -1 if x > 0 else 1
-            ax.text(x + 0.03 * side, height, name, va="center", ha="right" if x > 0 else "left")
+        twins = loc == 0 and abs(mode) > 0.01
+        marks = {"mean": [mean], "median": [median], "mode": [mode, -mode] if twins else [mode]}
+        for (name, x), marker, y in zip(marks.items(), "oDv", (4.35, 4.15, 3.95), strict=True):
+            ax.plot(x, [y] * len(x), marker, color=OTHER, markersize=9, zorder=5, label=name)
+        shown = f"±{abs(mode):.2f}" if twins else f"{mode:z.2f}"
         return (
-            f"Mean {mean:z.2f}, median {median:z.2f}, mode {mode:z.2f}.  "
+            f"Mean {mean:z.2f}, median {median:z.2f}, mode {shown}.  "
             f"Area under the dashed curve: {np.trapezoid(bare, action):.2f}."
         )
 
     return Explorer(
         draw,
-        _ACTIONS,
+        {**_ACTIONS, "ylim": (0, 4.5)},
         controls=_policy_controls(0.5, 0.7),
+        height=4.6,
         alt="The exact density follows the histogram of actions, and the curve without the "
         "Jacobian falls short of it near the bounds. Mean, median and mode all differ.",
     )
@@ -129,9 +127,12 @@ def saturation() -> Explorer:
             ax.plot(grid, results["stable"][part], color=RIGHT, lw=5, alpha=0.6, label="rewritten")
             direct = results["direct"][part]
             shown = np.where(np.isfinite(direct), direct, np.nan)
-            ax.plot(grid, shown, "--", color=WRONG, label="log(1 − tanh² + ε)")
+            ax.plot(grid, shown, "--", color=WRONG, zorder=5, label="direct, with ε")
+            lost = grid[::4][~np.isfinite(direct[::4])]
+            floor = np.full(len(lost), (-46.5, -2.5)[part])
+            ax.plot(lost, floor, "X", color=WRONG, label="inf or NaN")
         stable, direct, exact = (results[name][0][here] for name in ("stable", "direct", "exact"))
-        return f"At u = {u:g}:  exact {exact:.1f},  rewritten {stable:.1f},  log(1 − tanh² + ε) {direct:.1f}"
+        return f"At u = {u:g}:  exact {exact:z.1f},  rewritten {stable:z.1f},  direct {direct:z.1f}"
 
     along = {"xlabel": "u, before tanh", "xlim": (0, 24)}
     return Explorer(
@@ -158,9 +159,9 @@ def clipping() -> Explorer:
         _histogram(left, clipped[abs(clipped) < 1], "sampled, inside")
         bell = np.exp(reference.gaussian_log_prob(inside[:, None], loc, math.log(scale)))
         left.plot(inside, bell, color=EXACT, linewidth=1.5, label="exact density")
-        left.vlines(
-            [-1, 1], 0, 3 * exact, color=OTHER, linewidth=9, label="lump (full height: 100%)"
-        )
+        left.vlines([-1, 1], 0, 3 * exact, color=OTHER, linewidth=9, label="lump of probability")
+        for x, side, mass in zip((-0.94, 0.94), ("left", "right"), exact, strict=True):
+            left.text(x, min(3 * mass + 0.1, 2.8), f"{mass:.0%}", ha=side, weight="bold")
         _histogram(right, compute.squashed_samples(loc, scale)[0])
         action, squashed, _ = compute.densities(loc, scale)
         right.plot(action, squashed.clip(max=10), color=EXACT, linewidth=1.5, label="exact density")

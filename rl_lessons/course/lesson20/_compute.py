@@ -59,7 +59,7 @@ def central_difference(lr: float, steps: int, h: np.ndarray, dtype: str) -> np.n
 
 
 def learned_step_size(*, in_place: bool) -> np.ndarray:
-    """The outer loss while lr is trained. `in_place` steps as an optimizer does, with no history."""
+    """The outer loss while lr is trained. With `in_place`, a step keeps no record of lr."""
     lr, losses = torch.tensor(0.02, dtype=torch.float64, requires_grad=True), []
     optimizer = torch.optim.Adam([lr], lr=0.02, betas=(0.5, 0.999))
     for _ in range(60):

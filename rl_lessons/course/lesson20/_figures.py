@@ -47,7 +47,7 @@ def inner_steps() -> Explorer:
         left.plot(*rings, color=FAINT, linewidth=0.8)
         left.plot(*path.T, "-o", color=RIGHT, markersize=5, label="inner steps")
         left.plot(*compute.GOAL, "*", color=EXACT, markersize=15, label="goal of the outer loss")
-        left.text(*compute.START + 0.12, "start")
+        left.annotate("start", tuple(compute.START + 0.12))
         right.axhline(0, color=FAINT, linewidth=1)
         right.axvline(0, color=FAINT, linewidth=1)
         for name, line, colour in (("autograd", "-o", RIGHT), ("first order", "--X", WRONG)):
@@ -79,8 +79,8 @@ def inner_steps() -> Explorer:
             "lr": slider("step size α", 0, 0.5, 0.025, 0.2),
             "steps": slider("steps", 1, 6, 1, 2),
         },
-        alt="Steps down an elongated bowl; and the meta-gradient, where autograd lands on the exact "
-        "answer and the first-order version points elsewhere.",
+        alt="Steps down an elongated bowl; and the meta-gradient, where autograd lands on the "
+        "exact answer and the first-order version points elsewhere.",
         height=4.7,
     )
 
@@ -97,14 +97,15 @@ def step_size() -> Explorer:
         offsets = np.array([-0.05, 0, 0.05])
         tangent = lr + offsets, here + slope * offsets
         ax.plot(*tangent, "-o", color=RIGHT, markevery=[1], ms=9, label="slope from autograd")
-        return f"Slope {slope:.2f} (exact: {exact:.2f}).  The best step size is {grid[losses.argmin()]:.2f}."
+        best = grid[losses.argmin()]
+        return f"Slope {slope:z.2f} (exact: {exact:z.2f}).  The best step size is {best:.2f}."
 
     return Explorer(
         draw,
         {"xlabel": "step size α", "xlim": (-0.01, 0.6), "ylabel": "outer loss", "ylim": (-0.2, 6)},
         controls={
-            "lr": slider("step size α", 0, 0.54, 0.02, 0.16),
-            "steps": slider("steps", 1, 20, 1, 3),
+            "lr": slider("step size α", 0, 0.5, 0.02, 0.16),
+            "steps": slider("steps", 2, 20, 1, 3),
         },
         alt="The outer loss falls as the step size grows, then rises steeply. Autograd's slope is "
         "tangent to the exact curve.",
@@ -134,7 +135,7 @@ def finite_differences() -> Explorer:
             "ylim": (5e-14, 10),
         },
         controls={
-            "h": notches("h", [10.0**k for k in range(-12, 0)], 1e-6),
+            "h": notches("h", [10.0**k for k in range(-12, 0)], 0.1),
             "dtype": choice("in", ["float32", "float64"]),
         },
         alt="The error of a finite difference is V-shaped: large nudges feel the curvature, and "

@@ -8,7 +8,8 @@ def predict() -> Page:
     """What is the gradient through one step?"""
     return quiz(
         "The loss is w²/2, so its gradient is w. From w = 2, one step of size 0.2 leads to 1.6. "
-        "What is the derivative of the loss **after** that step with respect to the w **before** it?",
+        "What is the derivative of the loss **after** that step with respect to the w "
+        "**before** it?",
         {
             "2": "That is the slope at the start. The loss is measured where the step lands.",
             "1.6": "That is the slope where it lands. It would be right if moving the start moved "

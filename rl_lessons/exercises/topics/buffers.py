@@ -33,10 +33,11 @@ def _ring_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def _reservoir_cases(rng: np.random.Generator) -> Iterator[Case]:
     for capacity, seen in itertools.product((2, 1, 3, 10), (0, 1, 2, 3, 4, 10, 25)):
-        # Mid-ticket, so that no right answer is at the mercy of rounding.
-        for ticket in sorted({0, capacity - 1, capacity, seen, *rng.integers(seen + 1, size=2)}):
+        tickets = {0, capacity - 1, capacity, seen, int(rng.integers(seen + 1))}
+        # Both halves of a ticket's share, but not its edges, where rounding could go either way.
+        for ticket, within in itertools.product(sorted(tickets), (0.25, 0.75)):
             if ticket <= seen:
-                u = round((int(ticket) + 0.4) / (seen + 1), 3)
+                u = round((ticket + within) / (seen + 1), 3)
                 yield Case({"seen": seen, "capacity": capacity, "u": u})
 
 
@@ -105,6 +106,12 @@ EXERCISES = (
                 (_writing_at(lambda added, k, capacity: added % capacity),),
             ),
             Mistake(
+                "write_head_forgotten",
+                "Writing always starts at slot 0, whatever was `added` before.",
+                "each batch overwrites the one before, and most slots are never used.",
+                (_writing_at(lambda added, k, capacity: k % capacity),),
+            ),
+            Mistake(
                 "queue_not_ring",
                 "This keeps the right items, but by shifting all of them. In a ring nothing moves.",
                 "every add copies the whole buffer, and stored indices go stale.",
@@ -138,6 +145,18 @@ EXERCISES = (
                 "There are `seen` tickets, so the new item has not been counted.",
                 "the first items are kept slightly too rarely, which matters only in tiny buffers.",
                 (_once_full(lambda seen, capacity, u: _if_below(int(u * seen), capacity)),),
+            ),
+            Mistake(
+                "ticket_rounded",
+                "Rounding to the nearest ticket gives ticket 0 only half a share. Round down.",
+                "the item in slot 0 stays twice as long as the others.",
+                (_once_full(lambda seen, cap, u: _if_below(round(u * (seen + 1)), cap)),),
+            ),
+            Mistake(
+                "full_one_item_late",
+                "When `seen` equals `capacity` there is no free slot left.",
+                "an IndexError at the moment that the buffer fills.",
+                (lambda seen, cap, u: seen if seen == cap else reservoir_slot(seen, cap, u),),
             ),
             Mistake(
                 "slot_past_the_end",

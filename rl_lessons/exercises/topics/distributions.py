@@ -44,6 +44,8 @@ def _squashed_cases(rng: np.random.Generator) -> Iterator[Case]:
 def _clipped_cases(rng: np.random.Generator) -> Iterator[Case]:
     for (loc, scale), action in itertools.product(((0, 1), (2, 1), (-0.5, 2)), (0.5, 1, -1)):
         yield _case("action", [action], [loc], [scale])
+    for action in (0.99999, -0.99999):
+        yield _case("action", [action], [0], [1])
     for action, loc in ((1, -4), (-1, 4)):
         yield _case("action", [action], [loc], [0.125], trap="tail_underflow")
     for shape in ((5,), (4, 3)):
@@ -151,7 +153,8 @@ EXERCISES = (
         name="clipped_log_prob",
         prompt="`action` is a draw from N(`loc`, `scale`), clipped to [-1, 1]. Return its "
         "log-density between the bounds, and the log of its probability on one. The three tensors "
-        "have one shape, and so has the result. It must be finite 40 standard deviations out.",
+        "have one shape, which may be any, and so has the result. Its value, and its gradient in "
+        "`loc` and `scale`, must be right even 40 standard deviations out.",
         solution=clipped_log_prob,
         cases=_clipped_cases,
         differentiable=("loc", "scale"),
@@ -185,8 +188,8 @@ EXERCISES = (
             ),
             Mistake(
                 "tail_underflow",
-                "Far in the tail the probability rounds to 0 before its log is taken.",
-                "an old action that the policy has since left behind makes the loss infinite.",
+                "Far in the tail the probability is lost to rounding before its log is taken.",
+                "an action that the policy has left behind gives an infinite loss, or no gradient.",
                 (_with_lumps(lambda z: _cdf(z).log(), lambda z: (1 - _cdf(z)).log()),),
             ),
         ),

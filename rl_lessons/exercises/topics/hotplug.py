@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..records import Answer, Case, Exercise, Mistake, floats
+from ..records import Answer, Case, Exercise, Mistake, SideEffect, floats
 
 Params: TypeAlias = dict[str, Tensor]
 
@@ -35,16 +35,29 @@ def _loss(params: Params) -> Tensor:
 _SETTING = "The loss is the sum of w^2 / 2, plus w * tanh(b) if there is a b."
 
 
-def _leaves(tensors: Params) -> Params:
-    return {name: x.requires_grad_() for name, x in tensors.items()}
+def _without_side_effects(call: Callable[[Params], Any], tensors: Params, computed: bool) -> Any:
+    leaves = [x.requires_grad_() for x in tensors.values()]
+    params = {name: 1 * x if computed else x for name, x in tensors.items()}
+    before = dict(params)
+    result = call(params)
+    if any(params.get(name) is not x for name, x in before.items()):
+        raise SideEffect(
+            "It changed the dict `params`, which the caller still needs. Make a new one."
+        )
+    if any(x.grad is not None for x in leaves):
+        raise SideEffect(
+            "It wrote to `.grad`, as `backward()` does. That is where the outer optimizer will "
+            "look for the meta-gradient. Use `torch.autograd.grad`."
+        )
+    return result
 
 
-def _call_step(answer: Answer, lr: Tensor, **params: Tensor) -> Any:
-    return answer(_leaves(params), _loss(params), lr)
+def _call_step(answer: Answer, lr: Tensor, from_a_step: bool = False, **tensors: Tensor) -> Any:
+    return _without_side_effects(lambda p: answer(p, _loss(p), lr), tensors, from_a_step)
 
 
-def _call_adapt(answer: Answer, lr: Tensor, steps: int, **params: Tensor) -> Any:
-    return answer(_leaves(params), _loss, lr, steps)
+def _call_adapt(answer: Answer, lr: Tensor, steps: int, **tensors: Tensor) -> Any:
+    return _without_side_effects(lambda p: answer(p, _loss, lr, steps), tensors, computed=False)
 
 
 def _inputs(rng: np.random.Generator) -> Iterator[Params]:
@@ -58,6 +71,8 @@ def _inputs(rng: np.random.Generator) -> Iterator[Params]:
 def _step_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from map(Case, _inputs(rng))
     yield Case({"w": floats([2]), "unused": floats([7]), "lr": floats(0.2)})
+    # Weights that an earlier step made are not leaves, and torch gives those no `.grad`.
+    yield Case({"w": floats([2, 3]), "lr": floats(0.2), "from_a_step": True})
 
 
 def _adapt_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -94,6 +109,18 @@ def _gradient_at_the_start(params: Params, loss_of: Answer, lr: Tensor, steps: i
     return fast
 
 
+def _step_from_a_copy(params: Params, loss_of: Answer, lr: Tensor, steps: int) -> Params:
+    for _ in range(steps):
+        params = {name: p.detach().requires_grad_() for name, p in params.items()}
+        params = sgd_step(params, loss_of(params), lr)
+    return params
+
+
+def _last_step_only(params: Params, loss_of: Answer, lr: Tensor, steps: int) -> Params:
+    fast = adapt(params, loss_of, lr, min(steps, 1))
+    return _step_from_a_copy(fast, loss_of, lr, steps - 1)
+
+
 def _unused_dropped(params: Params, loss: Tensor, lr: Tensor) -> Params:
     return {k: p for k, p in sgd_step(params, loss, lr).items() if p is not params[k]}
 
@@ -114,6 +141,13 @@ def _graph_mistakes(wrap: Callable[[Answer], Answer]) -> tuple[Mistake, ...]:
             (wrap(_stepping_by(lambda p, lr, grad: (p - lr * grad).detach().requires_grad_())),),
         ),
         Mistake(
+            "start_detached",
+            "The old weights reach the new ones only through the gradient. `p.data` or "
+            "`p.detach()` has cut the direct route.",
+            "the meta-gradient often has the wrong sign, and the outer loss climbs.",
+            (wrap(_stepping_by(lambda p, lr, grad: p.detach() - lr * grad)),),
+        ),
+        Mistake(
             "step_size_detached",
             "`lr` is turned into a plain number, so nothing can learn it.",
             "a learned step size stays where it started.",
@@ -132,7 +166,7 @@ EXERCISES = (
         cases=_step_cases,
         call=_call_step,
         setting=_SETTING,
-        differentiable=("w", "b", "lr"),
+        differentiable=("w", "b", "unused", "lr"),
         needs_gradient=True,
         hints=(
             "`torch.autograd.grad(loss, tensors)` returns gradients, and leaves `.grad` alone.",
@@ -171,6 +205,12 @@ EXERCISES = (
         ),
         mistakes=(
             *_graph_mistakes(_repeating),
+            Mistake(
+                "detached_between_steps",
+                "The weights are detached before a step, so nothing earlier gets a gradient.",
+                "the starting weights never move, and `lr` learns from the last step only.",
+                (_step_from_a_copy, _last_step_only),
+            ),
             Mistake(
                 "stale_gradient",
                 "Every step uses the gradient at the starting point, so they are one long step.",

@@ -42,13 +42,14 @@ def _merge_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield case([1], [4], 3, [5], [0], 1)
     yield case([3], [1], 2, [3], [9], 6)
     yield case([0], [1], 0, [5], [4], 2)
+    yield case([0], [1], 0, [1000], [1], 2)
     # Means that float32 holds exactly, and whose squares even float64 does not.
     for mean in (2.0**30, -(2.0**30) - 384):
         yield case([mean], [1], 3, [mean], [4], 5, trap="cancellation")
         yield case([mean], [1], 5, [mean + 128], [4], 2, trap="cancellation")
-    for count_a, count_b in ((1, 7), (40, 2), (1000, 64), (5, 5)):
-        mean_a, mean_b = rng.normal(0, 3, size=(2, 3)).round(1)
-        var_a, var_b = rng.uniform(0.5, 5, size=(2, 3)).round(1)
+    for count_a, count_b, shape in ((1, 7, [3]), (40, 2, [3]), (1000, 64, [4]), (5, 5, [2, 3])):
+        mean_a, mean_b = rng.normal(0, 3, size=(2, *shape)).round(1)
+        var_a, var_b = rng.uniform(0.5, 5, size=(2, *shape)).round(1)
         yield case(mean_a, var_a, count_a, mean_b, var_b, count_b)
 
 
@@ -75,6 +76,10 @@ def _equal_shares(
     mean_a: Tensor, var_a: Tensor, n_a: int, mean_b: Tensor, var_b: Tensor, n_b: int
 ) -> tuple[Tensor, Tensor, int]:
     return *merge_moments(mean_a, var_a, 1, mean_b, var_b, 1)[:2], n_a + n_b
+
+
+def _made_up_sample(mean_a: Tensor, var_a: Tensor, n_a: Any, *b: Any) -> Any:
+    return merge_moments(mean_a, var_a, n_a + 1e-4, *b)
 
 
 def _rescaled(factor: Callable[[int], float]) -> Answer:
@@ -105,7 +110,8 @@ EXERCISES = (
     Exercise(
         name="merge_moments",
         prompt="Return `(mean, var, count)` of two groups put together. Means and population "
-        "variances are tensors with one entry a feature; counts are integers, and `count_a` may "
+        "variances are tensors, all of one shape, which may be any; counts are integers, "
+        "and `count_a` may "
         "be 0. It must stay accurate when the means are huge.",
         solution=merge_moments,
         cases=_merge_cases,
@@ -154,6 +160,13 @@ EXERCISES = (
                 "The sum is divided by count - 1, but the inputs are population variances.",
                 "the correction compounds with each merge, and inflates the variance.",
                 (_rescaled(lambda n: n / (n - 1)),),
+            ),
+            Mistake(
+                "made_up_sample",
+                "A small count has been added, which acts as a sample that nobody saw. With "
+                "`count_a` at 0 the merge is still well defined, so there is no need for it.",
+                "a feature whose mean is far from 0 is scaled down to almost nothing.",
+                (_made_up_sample,),
             ),
             Mistake(
                 "cancellation",

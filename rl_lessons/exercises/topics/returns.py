@@ -126,8 +126,14 @@ def _boundary_mistakes(right: Answer) -> tuple[Mistake, ...]:
             "ending an episode seems to cost nothing, and values drift upward.",
             (
                 _with_flags(right, lambda end, cut: (end & False, end | cut)),
-                _with_flags(right, lambda end, cut: (end & ~cut, cut)),
+                _with_flags(right, lambda end, cut: (end & False, cut)),
             ),
+        ),
+        Mistake(
+            "truncation_overrides_termination",
+            "When both flags are set, yours bootstraps. The task is over, whatever the clock says.",
+            "only episodes that end on their very last allowed step are scored wrongly.",
+            (_with_flags(right, lambda end, cut: (end & ~cut, cut)),),
         ),
         Mistake(
             "episode_ends_ignored",
@@ -166,7 +172,7 @@ def _boundary_mistakes(right: Answer) -> tuple[Mistake, ...]:
 def _lost_tail_weight(*, at_time_limits: bool, at_last_row: bool) -> Answer:
     def wrong(rewards: Tensor, next_values: Tensor, **rest: Any) -> Tensor:
         last = _last_row(rest["truncated"])
-        lost = (rest["truncated"] & at_time_limits) | (last & at_last_row)
+        lost = torch.where(rest["truncated"], at_time_limits, last & at_last_row)
         shrunk = torch.where(lost, (1 - rest["lam"]) * next_values, next_values)
         return lambda_returns(rewards, shrunk, **rest)
 
@@ -187,8 +193,14 @@ def _unstopped_trace(*series: Tensor, **rest: Any) -> Tensor:
     return gae(delta, 0 * delta, 0 * delta, **{**rest, "terminated": never, "truncated": never})
 
 
+def _trace_through_terminations(*series: Tensor, **rest: Any) -> Tensor:
+    delta, never = _td_errors(*series, **rest), rest["truncated"] & False
+    return gae(delta, 0 * delta, 0 * delta, **{**rest, "terminated": never})
+
+
 _ROLLOUT = (
-    "All tensors are `[T]` or `[T, B]`, and the two flags are boolean. `next_values[t]` is the "
+    "All tensors are `[T]`, or `[T, B]` for B environments side by side, each with its own "
+    "boolean flags. `next_values[t]` is the "
     "value of the state that step `t` really reached, before any reset."
 )
 
@@ -292,6 +304,12 @@ EXERCISES = (
                 (_unstopped_trace,),
             ),
             Mistake(
+                "trace_crosses_termination",
+                "The TD errors are right, but their sum runs on past a termination.",
+                "an episode's last actions get credit for the next episode's luck.",
+                (_trace_through_terminations,),
+            ),
+            Mistake(
                 "trace_without_gamma",
                 "Later TD errors decay by lam, where they should decay by gamma * lam.",
                 "it acts like a larger lam, which hardly shows at gamma = 0.99.",
@@ -299,7 +317,7 @@ EXERCISES = (
             ),
             Mistake(
                 "trace_without_lambda",
-                "`lam` has no effect: this is the Monte Carlo advantage.",
+                "`lam` has no effect: this is the plain return minus the value.",
                 "advantages are noisy, and tuning lam changes nothing.",
                 (lambda *a, lam, **rest: gae(*a, lam=1.0, **rest),),
             ),
@@ -312,7 +330,7 @@ EXERCISES = (
             Mistake(
                 "returns_not_advantages",
                 "This is the λ-return. The advantage is what is left once `values` is subtracted.",
-                "the policy gradient has no baseline, and is far noisier.",
+                "every action looks good, so the policy learns slowly and noisily.",
                 (lambda r, v, nv, **rest: gae(r, v, nv, **rest) + v,),
             ),
         ),

@@ -1,0 +1,21 @@
+"""Settings for the whole test run. They hold even where only torch, numpy and pytest exist."""
+
+import os
+from pathlib import Path
+
+# Small tensors gain nothing from threads, and parallel workers would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_configure(config):
+    if config.pluginmanager.hasplugin("nbval"):
+        config.option.nbval = True
+        config.option.nbval_current_env = True
+        config.option.nbval_sanitize_with = str(Path(__file__).parent / "tests/sanitize.cfg")
+    if config.pluginmanager.hasplugin("hypothesispytest"):
+        from hypothesis import settings
+
+        settings.register_profile(
+            "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+        )
+        settings.load_profile("seeded")

@@ -1,0 +1,82 @@
+"""Real JupyterLab in real Chromium, started as a student starts it."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = (
+    os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+)
+PATIENCE = 240_000  # milliseconds: a limit on hanging, not a measure of speed
+WIDGET = ".jp-OutputArea .widget-vbox"
+
+
+@contextlib.contextmanager
+def server(folder, command=(sys.executable, "-m", "rl_lessons", "lab", "lessons")):
+    """Yields Jupyter's record of itself: url, token, hostname. The user's settings play no part."""
+    private = ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR"]
+    folders = {name: str(folder / "jupyter") for name in [*private, "JUPYTERLAB_WORKSPACES_DIR"]}
+    options = ["--no-browser", "--port=0", "--LabApp.expose_app_in_browser=True"]
+    with open(folder / "log", "w") as log:
+        process = subprocess.Popen(
+            [*command, *options], cwd=folder, env=os.environ | folders, stdout=log, stderr=log
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE / 1000
+        while "is running at" not in (said := (folder / "log").read_text()):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"JupyterLab did not start:\n{said}")
+            time.sleep(0.05)
+        (record,) = (folder / "jupyter").glob("jpserver-*.json")
+        yield json.loads(record.read_text())
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+@contextlib.contextmanager
+def browser(width=1400, height=1000):
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
+        page = chromium.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(PATIENCE)
+        expect.set_options(timeout=PATIENCE)
+        yield page
+        chromium.close()
+
+
+def visit(page, info, path=""):
+    page.goto(f"{info['url']}{path}?token={info['token']}")
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+    )
+
+
+def run_all(page):
+    """Returns the errors that the cells gave."""
+    return page.evaluate(
+        """async () => {
+            await jupyterapp.commands.execute('notebook:run-all-cells');
+            const {cells} = jupyterapp.shell.currentWidget.model.toJSON();
+            return cells.flatMap(c => c.outputs ?? []).filter(o => o.ename || o.name == 'stderr');
+        }"""
+    )
+
+
+def widgets(page):
+    """Scrolls to each widget in turn, since JupyterLab draws only the cells that are in view."""
+    indices = page.evaluate(
+        """() => jupyterapp.shell.currentWidget.model.toJSON().cells.flatMap((cell, i) =>
+            JSON.stringify(cell.outputs ?? []).includes('jupyter.widget-view') ? [i] : [])"""
+    )
+    for index in indices:
+        page.evaluate("i => jupyterapp.shell.currentWidget.content.scrollToItem(i, 'start')", index)
+        widget = page.locator(f".jp-Cell[data-windowed-list-index='{index}'] {WIDGET}:visible")
+        expect(widget.locator("img")).to_be_visible()
+        yield widget

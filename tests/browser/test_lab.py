@@ -1,0 +1,63 @@
+import importlib.util
+import os
+import shutil
+import urllib.error
+import urllib.request
+
+import pytest
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def lab():
+    """The helpers. In CI a missing browser is a failure; elsewhere it is a reason to skip."""
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    if not importlib.util.find_spec("playwright"):
+        give_up("Playwright is not installed: pip install playwright")
+    from tests.browser import jupyterlab
+
+    if not jupyterlab.CHROMIUM or not shutil.which(jupyterlab.CHROMIUM):
+        give_up("Chromium was not found: install it, or set CHROMIUM to its path")
+    return jupyterlab
+
+
+@pytest.fixture(scope="module")
+def info(lab, tmp_path_factory):
+    with lab.server(tmp_path_factory.mktemp("lab")) as info:
+        yield info
+
+
+def test_it_listens_on_localhost_and_wants_its_token(info):
+    assert info["hostname"] == "localhost"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{info['url']}api/contents?token={info['token']}") as response:
+        assert b"00_start_here" in response.read()
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        direct.open(f"{info['url']}api/contents")
+
+
+def test_from_the_start_page_to_a_moving_slider(lab, info):
+    expect = lab.expect
+    with lab.browser() as page:
+        lab.visit(page, info)
+        expect(page.get_by_role("heading", name="00 · Start here")).to_be_visible()
+        page.get_by_role("link", name="05 · GAE").first.click()
+        expect(page.get_by_role("heading", name="two things, or one?")).to_be_visible()
+
+        lab.visit(page, info, "lab/workspaces/one/tree/05_gae_vs_lambda_returns.ipynb")
+        expect(page.locator(".jp-RenderedImage img").first).to_be_visible()
+        explanation = page.get_by_text("Only at λ = 1")
+        expect(explanation).to_be_hidden()
+        page.get_by_text("The discounted sum of the rewards that followed").click()
+        expect(explanation).to_be_visible()
+        assert page.get_by_text("Error displaying widget").count() == 0
+
+        assert lab.run_all(page) == []
+        widget = next(lab.widgets(page))
+        picture = widget.locator("img")
+        before, source = picture.screenshot(), picture.get_attribute("src")
+        widget.locator(".noUi-handle").first.press("ArrowLeft")
+        expect(picture).not_to_have_attribute("src", source)
+        picture.evaluate("image => image.decode()")
+        assert picture.screenshot() != before

@@ -1,0 +1,86 @@
+"""nbval passes a widget that throws at a slider's end, so every control is driven here."""
+
+import importlib
+import itertools
+import pkgutil
+import typing
+
+import pytest
+import torch
+
+from rl_lessons import course
+from rl_lessons.course import lesson20
+from rl_lessons.course.kit.explorer import Explorer, slider
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+LESSONS = [
+    importlib.import_module(f"{course.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(course.__path__)
+    if module.name.startswith("lesson")
+]
+WIDGETS = {
+    f"{lesson.__name__[-2:]}-{name}": getattr(lesson, name)
+    for lesson in LESSONS
+    for name in lesson.__all__
+    if callable(getattr(lesson, name))
+    and typing.get_type_hints(getattr(lesson, name)).get("return") is Explorer
+}
+
+
+def settings(control):
+    if hasattr(control, "options"):
+        return [option[1] if isinstance(option, tuple) else option for option in control.options]
+    return [control.min, control.max] if hasattr(control, "min") else [False, True]
+
+
+def drive(widget):
+    """Each control through all its settings, then every corner that they make together."""
+    start = widget.values
+    for name, control in widget.controls.items():
+        pictures = set()
+        for value in settings(control):
+            control.value = value
+            pictures.add(bytes(widget.image.value))
+        assert len(pictures) > 1, f"{name} never changes the picture"
+        control.value = start[name]
+    ends = [(values[0], values[-1]) for values in map(settings, widget.controls.values())]
+    for corner in itertools.product(*ends):
+        for control, value in zip(widget.controls.values(), corner, strict=True):
+            control.value = value
+        headline = widget._headline
+        assert "nan" not in headline.get_text().split()
+        assert headline.get_window_extent().x1 <= 1000, f"cut off: {headline.get_text()}"
+
+
+@pytest.mark.parametrize("name", WIDGETS)
+def test_every_control_of_every_widget(name):
+    arguments = ()
+    if name == "20-few_shot":
+        rng = torch.Generator().manual_seed(0)
+        arguments = lesson20.initial_weights(1, rng), lesson20.initial_weights(1, rng), 0.1
+    widget = WIDGETS[name](*arguments)
+    start, first = widget.values, bytes(widget.image.value)
+    drive(widget)
+    for key, value in start.items():
+        widget.controls[key].value = value
+    assert bytes(widget.image.value) == first, "earlier moves left something behind"
+
+
+def test_each_core_lesson_has_three_widgets():
+    for number in ("05", "06", "13", "15", "20"):
+        assert sum(name.startswith(number) for name in WIDGETS) >= 3
+
+
+@pytest.mark.parametrize(
+    ("draw", "failure"),
+    [
+        (lambda ax, x: "the same", AssertionError),
+        (lambda ax, x: str(1 / x), ZeroDivisionError),
+        (lambda ax, x: str(torch.tensor(1.0).numpy() / x), RuntimeWarning),
+    ],
+)
+def test_driving_catches_a_dead_a_throwing_and_a_warning_widget(draw, failure):
+    widget = Explorer(draw, {}, controls={"x": slider("x", 0, 2, 1, 1)}, alt="A test.")
+    with pytest.raises(failure):
+        drive(widget)

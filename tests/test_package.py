@@ -1,0 +1,65 @@
+import importlib
+import inspect
+import pkgutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from hatchling.builders.wheel import WheelBuilder
+
+import rl_lessons as rl
+from rl_lessons import course
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(code, folder=ROOT):
+    return subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).split()
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+
+
+def public_surface():
+    lessons = [m.name for m in pkgutil.iter_modules(course.__path__) if m.name.startswith("lesson")]
+    names = ["", ".reference", ".course", *(f".course.{lesson}" for lesson in lessons)]
+    for module in (importlib.import_module(f"rl_lessons{name}") for name in names):
+        for name in module.__all__:
+            thing, path = getattr(module, name), f"{module.__name__}.{name}"
+            if not callable(thing) or thing in (rl.ShapeError, rl.NotEnoughData):
+                yield path
+                continue
+            yield f"{path}{signature(thing)}"
+            for key, member in inspect.getmembers(thing) if inspect.isclass(thing) else []:
+                function = member.fget if isinstance(member, property) else member
+                ours = str(getattr(function, "__module__", "")).startswith("rl_lessons")
+                if ours and not key.startswith("_"):
+                    yield f"{path}.{key}{signature(function) if function is member else ''}"
+
+
+def test_the_public_surface_changes_only_on_purpose():
+    """Released names and arguments stay for good. Add a line to the file for each new one."""
+    promised = (ROOT / "tests/fixtures/public_surface.txt").read_text().splitlines()
+    assert sorted(public_surface()) == promised
+
+
+def test_the_library_loads_no_notebook_package_and_the_command_not_even_torch():
+    loaded = python("from rl_lessons import *; import sys; print(*sys.modules)")
+    assert "torch" in loaded
+    assert not {"gymnasium", "matplotlib", "ipywidgets", "IPython", "scipy"} & set(loaded)
+    assert "torch" not in python("from rl_lessons import cli; import sys; print(*sys.modules)")
+
+
+def test_the_wheel_carries_the_notebooks(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path)
+    code = """from rl_lessons.launch.copies import *
+for path in shipped_notebooks(): print(path.relative_to(Path.cwd().resolve()).as_posix())"""
+    expected = [
+        f"rl_lessons/notebooks/{path.name}" for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+    ]
+    assert python(code, tmp_path) == expected
