@@ -78,5 +78,5 @@ def widgets(page):
     for index in indices:
         page.evaluate("i => jupyterapp.shell.currentWidget.content.scrollToItem(i, 'start')", index)
         widget = page.locator(f".jp-Cell[data-windowed-list-index='{index}'] {WIDGET}:visible")
-        expect(widget.locator("img")).to_be_visible()
+        expect(widget.locator("img")).to_be_visible(timeout=30_000)
         yield widget

@@ -6,6 +6,7 @@ from typing import Any, cast
 import ipywidgets as widgets
 from matplotlib.artist import Artist
 from PIL import Image
+from traitlets import Unicode
 
 from .outputs import Picture, png
 from .style import Panel, add_legends, new_axes, pixels, styled
@@ -36,6 +37,15 @@ def choice(label: str, options: Sequence[str], value: str | None = None) -> Any:
 
 def switch(label: str, value: bool = False) -> Any:
     return widgets.Checkbox(value=value, indent=False, **_look(label, "auto"))
+
+
+class _DescribedImage(widgets.Image):
+    """An image widget has no alt text, so a tooltip stands in for it.
+
+    The front end reads `description` to show a tooltip, and crashes on an image, which has none.
+    """
+
+    description = Unicode("").tag(sync=True)
 
 
 class Explorer:
@@ -74,7 +84,7 @@ class Explorer:
             self._footer = self._figure.text(0.005, 0.012, "", size=9.5, color="#555555")
 
         layout = widgets.Layout(width="100%", max_width="1000px", margin="0")
-        self.image = widgets.Image(format="png", tooltip=alt, layout=layout)
+        self.image = _DescribedImage(format="png", tooltip=alt, layout=layout)
         row = list(self.controls.values())
         if play:
             target = self.controls[play]
