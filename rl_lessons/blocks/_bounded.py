@@ -73,4 +73,4 @@ class BoundedNormal(Distribution):
 
     def _mask_outside(self, action: Tensor, log_prob: Tensor) -> Tensor:
         outside = (action < self.low) | (action > self.high)
-        return torch.where(outside, -torch.inf, log_prob).to(action.dtype)
+        return torch.where(outside, -torch.inf, log_prob)

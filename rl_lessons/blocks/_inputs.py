@@ -36,9 +36,9 @@ def as_tensor(name: str, x: Any) -> Tensor:
 
 
 def _is_nested_with(x: Any, kind: Any) -> bool:
-    if not isinstance(x, list | tuple) or not x:
-        return False
-    return isinstance(x[0], kind) or _is_nested_with(x[0], kind)
+    return isinstance(x, list | tuple) and any(
+        isinstance(item, kind) or _is_nested_with(item, kind) for item in x
+    )
 
 
 def as_floats(**named: Any) -> list[Tensor]:

@@ -18,7 +18,7 @@ def standardize(x: TensorLike, dim: int | tuple[int, ...] | None = None) -> Tens
     There is no epsilon, so tiny advantages come out with std 1 like any others.
     """
     (given,) = as_floats(x=x)
-    dims = tuple(range(given.ndim)) if dim is None else (dim,) if isinstance(dim, int) else dim
+    dims = tuple(range(given.ndim)) if dim is None else dim if isinstance(dim, tuple) else (dim,)
     if not all(-given.ndim <= d < given.ndim for d in dims):
         raise ShapeError(f"x has shape {list(given.shape)}, which has no dim {dim}.")
     if given.numel() == 0:

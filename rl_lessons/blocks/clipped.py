@@ -22,7 +22,7 @@ class ClippedNormal(BoundedNormal):
         log_prob = -0.5 * z * z - self.scale.log() - LOG_SQRT_2PI
         log_prob = torch.where(action == self.low, _log_cdf(z), log_prob)
         log_prob = torch.where(action == self.high, _log_cdf(-z), log_prob)
-        return self._mask_outside(action, log_prob)
+        return self._mask_outside(action, log_prob).to(action.dtype)
 
     @property
     def mean(self) -> Tensor:

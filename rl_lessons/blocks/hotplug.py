@@ -38,6 +38,8 @@ def sgd_step(
         retain_graph=True,
         allow_unused=True,
     )
+    if all(grad is None for grad in grads):
+        raise ValueError("loss uses none of these parameters. Was it computed from other ones?")
     return apply_gradients(named, dict(zip(learning, grads, strict=True)), lr)
 
 

@@ -1,7 +1,7 @@
 """A sparsity penalty and a contrastive loss."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -20,6 +20,7 @@ def l1_penalty(tensors: nn.Module | TensorLike | Iterable[nn.Module | TensorLike
 
     A tensor that appears twice, as a tied weight does, counts once.
     """
+    tensors = list(tensors.values()) if isinstance(tensors, Mapping) else tensors
     several = isinstance(tensors, Iterable) and not isinstance(tensors, nn.Module | Tensor)
     items: list[Any] = list(tensors) if several else [tensors]  # type: ignore[arg-type]
     things = [x if isinstance(x, nn.Module) else as_floats(tensors=x)[0] for x in items]

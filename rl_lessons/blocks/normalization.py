@@ -105,6 +105,13 @@ class RunningMeanStd(_Statistics):
         """`normalize`, so that this can be a network's first layer. It never updates."""
         return self.normalize(x, clip)
 
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        # torch loads what fits and then complains, which would pair a new count with an old mean.
+        for name, own in self.named_buffers():
+            if isinstance(saved := state_dict.get(prefix + name), Tensor):
+                same_shape(**{f"the saved {prefix}{name}": saved, "this module's": own})
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
 
 class RewardForwardFilter(_Statistics):
     """R[t] = gamma * R[t - 1] + r[t], one sum an environment.

@@ -9,7 +9,7 @@ from torch.distributions import transforms
 from torch.nn.functional import logsigmoid
 
 from ._bounded import BoundedNormal
-from ._inputs import TensorLike, as_floats, broadcast_to_one, positive, widened
+from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, positive, widened
 from .gaussians import LOG_SQRT_2PI
 
 __all__ = ["SquashedNormal", "TanhTransform", "squashed_log_prob"]
@@ -67,16 +67,19 @@ class SquashedNormal(BoundedNormal):
 
     def log_prob(self, action: TensorLike) -> Tensor:
         """The log-density. A bound is scored as the nearest float inside it; outside is -inf."""
-        action = self._action(action)
-        low, high = self.low.detach(), self.high.detach()
+        rounded = self._action(action)
+        # Near a bound every digit counts, so an action finer than the parameters keeps its own.
+        given, _ = as_floats(action=action, loc=self.loc)
+        dtype = torch.promote_types(given.dtype, rounded.dtype)
+        action = as_tensor("action", action).to(rounded.device, dtype)
+        low, high = self.low.detach().to(dtype), self.high.detach().to(dtype)
         inside = widened(action.clamp(low.nextafter(high), high.nextafter(low)))
         # Distances to the bounds are exact where 1 - tanh^2 would have cancelled.
         log_below, log_above = (inside - self.low).log(), (self.high - inside).log()
         z = ((log_below - log_above) / 2 - self.loc) / self.scale
         log_slope = log_below + log_above - self._radius.log()
-        return self._mask_outside(
-            action, -0.5 * z * z - self.scale.log() - LOG_SQRT_2PI - log_slope
-        )
+        log_prob = -0.5 * z * z - self.scale.log() - LOG_SQRT_2PI - log_slope
+        return self._mask_outside(rounded, log_prob).to(dtype)
 
     @property
     def mean(self) -> Tensor:

@@ -25,6 +25,12 @@ class RandomPolicy:
                 f"not {type(space).__name__}."
             )
         self._space = copy.deepcopy(space)
+        if hasattr(space, "bounded_below"):
+            # A range too wide for float64 to hold cannot be drawn from, and means "no bound".
+            usable = space.high.astype(float) / 2 - space.low.astype(float) / 2 < 8e307
+            endless = space.bounded_below & space.bounded_above & ~usable
+            self._space.bounded_below = space.bounded_below & ~endless
+            self._space.bounded_above = space.bounded_above & ~endless
         self._space.seed(int(generator(seed).integers(2**63)))
         self._plan: deque[Any] = deque()
 

@@ -89,7 +89,7 @@ def _run(exercise: Exercise, answer: Answer, case: Case, *, gradients: bool) -> 
             outcome = Outcome(problem=_describe(error), attempted=bool(error.args))
         except SideEffect as error:
             outcome = Outcome(problem=str(error))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             outcome = Outcome(problem=_describe(error))
     outcome.printed = printed.getvalue()
     return outcome
@@ -140,7 +140,7 @@ def _add_gradients(
     outcome.has_gradient = any(grad is not None for grad in grads)
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     """The exception, and the last line that ran in the file where the answer was written."""
     text = f"It raised {type(error).__name__}: {error}"
     frames = traceback.extract_tb(error.__traceback__)

@@ -59,6 +59,11 @@ def test_squashed_worked_cases():
     assert rl.SquashedNormal(*f64(0, 1)).log_prob(*f64(1 - 1e-9)).item() == approx(-38.221663)
 
 
+def test_a_float64_action_keeps_its_digits_beside_float32_parameters():
+    assert rl.SquashedNormal(0, 1).log_prob(*f64(1 - 1e-9)).item() == approx(-38.221663)
+    assert rl.SquashedNormal(0, 1, 0.1, 0.7).log_prob(np.array([0.1, 0.7])).isfinite().all()
+
+
 def test_a_saturated_sample_keeps_its_value_and_gradient(monkeypatch):
     monkeypatch.setattr(torch, "randn", lambda shape, **_: torch.zeros(shape))
     loc = torch.tensor(10.0, requires_grad=True)

@@ -133,6 +133,8 @@ def test_bad_steps_are_explained():
         rl.sgd_step(model, out, 0.1)
     with pytest.raises(ValueError, match="no gradient"):
         rl.sgd_step(model, out.sum().detach(), 0.1)
+    with pytest.raises(ValueError, match="uses none"):
+        rl.sgd_step(nn.Linear(1, 1), out.sum(), 0.1)
     with pytest.raises(ValueError, match="lr must be"):
         rl.sgd_step(model, out.sum(), -0.1)
     with pytest.raises(TypeError, match="named_parameters"):

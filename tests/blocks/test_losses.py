@@ -52,4 +52,5 @@ def test_l1_penalty_takes_many_forms():
     torch.nn.init.constant_(layer.weight, -1), torch.nn.init.constant_(layer.bias, 3)
     assert rl.l1_penalty(layer) == rl.l1_penalty(layer.parameters()) == 5
     assert rl.l1_penalty([layer, np.array([-1, 1]), [2]]) == 9
+    assert rl.l1_penalty(dict(layer.named_parameters())) == 5
     assert rl.l1_penalty([]) == 0

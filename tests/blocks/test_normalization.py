@@ -51,6 +51,13 @@ def test_a_bad_batch_is_refused_and_changes_nothing(bad):
     assert moments(stats) == (2, 1, 2)
 
 
+def test_a_checkpoint_of_another_shape_loads_nothing():
+    stats = after([1, 3])
+    with pytest.raises(rl.ShapeError):
+        stats.load_state_dict(rl.RunningMeanStd(3).state_dict())
+    assert moments(stats) == (2, 1, 2)
+
+
 def test_shapes_must_match():
     stats = rl.RunningMeanStd(3)
     with pytest.raises(rl.ShapeError, match=r"x\[None\]"):

@@ -173,3 +173,4 @@ def test_a_list_of_tensors_keeps_its_gradient():
     r = torch.ones(2, requires_grad=True)
     rl.discounted_returns(list(r), **flags(2), gamma=0.5)[0].backward()
     assert r.grad.tolist() == [1, 0.5]
+    assert rl.discounted_returns([0, r[1]], **flags(2), gamma=0.5).requires_grad

@@ -10,6 +10,7 @@ SPACES = [
     spaces.Box(0, 255, (4,), np.uint8),
     spaces.Box(np.float32([-np.inf, 0, -np.inf, 1]), np.float32([np.inf, np.inf, 0, 1])),
     spaces.Box(0, 1, ()),
+    spaces.Box(np.finfo(float).min, np.finfo(float).max, (2,), np.float64),
 ]
 
 
