@@ -14,6 +14,7 @@ dependencies:
   - ipywidgets>=8.1
   - matplotlib-base>=3.10
   - pillow>=11
+  - pyyaml>=6
   - pytest>=8
   - pytest-xdist>=3.6
   - nbval>=0.11

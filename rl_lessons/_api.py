@@ -25,12 +25,16 @@ from .envs.corridor import Corridor
 from .envs.random_policy import RandomPolicy
 from .exercises.checker import check
 from .exercises.report import Report
+from .experiments.checkpoints import load, save
+from .experiments.hydra_runs import HydraRun, find_checkpoint, find_runs
+from .experiments.retries import retry
 
 __all__ = [
     "ClippedNormal",
     "Corridor",
     "EpisodeRecorder",
     "EpisodeStore",
+    "HydraRun",
     "NotEnoughData",
     "PrioritizedBuffer",
     "RandomPolicy",
@@ -49,6 +53,8 @@ __all__ = [
     "contrastive_loss",
     "discounted_returns",
     "eval_mode",
+    "find_checkpoint",
+    "find_runs",
     "frozen",
     "gae",
     "gather_parameters",
@@ -59,12 +65,15 @@ __all__ = [
     "hot_plug",
     "l1_penalty",
     "lambda_returns",
+    "load",
     "logsumexp",
     "mlp",
     "n_step_returns",
     "orthogonal_init",
     "reference",
+    "retry",
     "sample_mixed",
+    "save",
     "set_seed_everywhere",
     "sgd_step",
     "soft_update",

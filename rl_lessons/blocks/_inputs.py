@@ -144,6 +144,15 @@ def positive(name: str, x: Tensor) -> None:
         raise ValueError(f"{name} must be finite and above 0, got {x[wrong][0].item():g}.")
 
 
+def usable_device(device: str | torch.device) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(
+            f"The device {device!r} cannot be used here. Use 'cpu', or see `rl-lessons doctor`."
+        ) from error
+
+
 def generator(seed: Seed) -> np.random.Generator:
     """A private generator. None takes fresh entropy, never the global state."""
     if seed is None or isinstance(seed, np.random.Generator):

@@ -1,1 +1,1 @@
-"""Measuring: intervals over seeds, and time."""
+"""Around a run: checkpoints, run folders, intervals over seeds, and timing."""

@@ -21,6 +21,7 @@ REQUIREMENTS = {
     "ipywidgets": ("ipywidgets", "8.1"),
     "matplotlib": ("matplotlib", "3.10"),
     "pillow": ("PIL", "11"),
+    "pyyaml": ("yaml", "6"),
 }
 _DEVICES = """
 import torch

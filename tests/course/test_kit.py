@@ -1,7 +1,11 @@
+import re
+from pathlib import Path
+
 import matplotlib
 import numpy as np
 import pytest
 import torch
+from nbval.plugin import get_sanitize_patterns
 
 import rl_lessons as rl
 from rl_lessons import course, reference
@@ -50,6 +54,21 @@ def test_without_a_gpu_throughput_says_so(monkeypatch):
     page = str(course.throughput(lambda size, device: lambda: 0.002, [10], unit="rows"))
     assert "| 10 | 2.000 ms | 5,000 |" in page
     assert "none was measured" in page
+
+
+def test_nbval_sees_the_same_table_on_any_machine_but_not_for_other_sizes(monkeypatch):
+    rules = get_sanitize_patterns((Path(__file__).parents[1] / "sanitize.cfg").read_text())
+
+    def sanitized(device, seconds, size):
+        monkeypatch.setattr(throughput, "gpu", lambda: device)
+        monkeypatch.setattr(throughput, "seconds_per_call", lambda work, device: seconds)
+        page = str(course.throughput(lambda size, device: None, [size], unit="rows"))
+        for pattern, replacement in rules:
+            page = re.sub(pattern, replacement, page)
+        return page
+
+    assert sanitized(None, 0.5, 10) == sanitized(torch.device("mps"), 1e-5, 10)
+    assert sanitized(None, 0.5, 10) != sanitized(None, 0.5, 20)
 
 
 def test_source_exercise_and_quiz():

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from .._inputs import Seed, count, generator, option
+from .._inputs import Seed, count, generator, option, usable_device
 from ..errors import NotEnoughData
 from ._fields import Fields
 
@@ -43,12 +43,7 @@ class Store:
         option("eviction", eviction, ("fifo", "random", "reservoir"))
         self.capacity = None if capacity is None else count("capacity", capacity)
         self.eviction = eviction
-        try:
-            self.device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError) as error:
-            raise ValueError(
-                f"The device {device!r} cannot be used here. Use 'cpu', or see `rl-lessons doctor`."
-            ) from error
+        self.device = usable_device(device)
         self._fields = Fields(dtypes, device=self.device, reserved=self._reserved)
         # Always our own PCG64, which is what the saved state describes.
         shared = isinstance(seed, np.random.Generator)
