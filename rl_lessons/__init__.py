@@ -14,6 +14,7 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        # `from rl_lessons import cli` asks here before it imports, and must not pay for torch.
         if name == "__all__" or (not name.startswith("_") and name not in ("cli", "course")):
             api = _importlib.import_module("._api", __name__)
             globals().update({key: getattr(api, key) for key in (*api.__all__, "__all__")})
