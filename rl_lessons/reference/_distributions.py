@@ -9,6 +9,11 @@ _Z = np.linspace(-10, 10, 20_001)
 _Z_WEIGHTS = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
 
 
+def _expectation(values: np.ndarray) -> float:
+    # Not a dot product, which at this length wakes BLAS's threads and slows the sliders.
+    return float((_Z_WEIGHTS * values).sum())
+
+
 def _float64(*xs: Any) -> list[np.ndarray]:
     return [np.asarray(x, dtype=np.float64) for x in xs]
 
@@ -46,12 +51,12 @@ def squashed_log_prob(pre_tanh: Any, loc: Any, scale: Any) -> np.ndarray:
 
 def squashed_mean(loc: float, scale: float) -> float:
     """The mean of tanh(N(loc, scale))."""
-    return float(_Z_WEIGHTS @ np.tanh(loc + scale * _Z))
+    return _expectation(np.tanh(loc + scale * _Z))
 
 
 def squashed_entropy(loc: float, scale: float) -> float:
     """The differential entropy of tanh(N(loc, scale)), in nats."""
-    return float(-_Z_WEIGHTS @ squashed_log_prob(loc + scale * _Z, loc, scale))
+    return -_expectation(squashed_log_prob(loc + scale * _Z, loc, scale))
 
 
 def clipped_log_prob(
@@ -68,4 +73,4 @@ def clipped_log_prob(
 
 def clipped_mean(loc: float, scale: float, low: float = -1.0, high: float = 1.0) -> float:
     """The mean of clip(N(loc, scale), low, high), to about 1e-7."""
-    return float(_Z_WEIGHTS @ np.clip(loc + scale * _Z, low, high))
+    return _expectation(np.clip(loc + scale * _Z, low, high))
