@@ -3,13 +3,12 @@
 import io
 import os
 import re
-import secrets
-import shutil
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from .._files import write_whole
 from ..blocks._inputs import usable_device
 from ._unpickling import from_bytes
 from .retries import retry
@@ -35,7 +34,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
             f"Nothing was saved, because it could not be loaded again: {_reason(error)}. "
             f"Save only {_STORABLE}. For a module or a buffer, save its state_dict()."
         ) from error
-    retry(lambda: _replace(target, content))
+    retry(lambda: write_whole(target, content))
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Any:
@@ -49,21 +48,6 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> An
             f"{path} cannot be loaded: {_reason(error)}. It must be a whole torch file that "
             f"holds only {_STORABLE}. Anything else could run code, and is refused."
         ) from error
-
-
-def _replace(target: Path, content: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with open(partial, "xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
-        if target.is_file():
-            shutil.copymode(target, partial)
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _reason(error: Exception) -> str:

@@ -5,6 +5,8 @@ import json
 import os
 from pathlib import Path
 
+from .._files import write_whole
+
 MANIFEST = ".rl-lessons.json"
 _MANIFEST_VERSION = 1
 
@@ -33,7 +35,7 @@ def copy_lessons(folder: Path) -> list[str]:
         present = _hash(copy.read_bytes()) if copy.is_file() else None
         untouched = present is not None and present == hashes.get(lesson.name)
         if present != latest and (untouched or not os.path.lexists(copy)):
-            _replace(copy, content)
+            write_whole(copy, content)  # half a notebook would be taken for a student's edit
             present, written = latest, written + 1
         if present == latest:
             hashes[lesson.name] = latest
@@ -44,7 +46,7 @@ def copy_lessons(folder: Path) -> list[str]:
             )
     if recorded is not None and hashes != recorded:
         manifest = {"version": _MANIFEST_VERSION, "sha256": hashes}
-        _replace(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+        write_whole(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
     return [f"Copied {written} of the lessons to {folder}.", *news] if written else news
 
 
@@ -59,13 +61,3 @@ def _read_manifest(path: Path) -> dict[str, str] | None:
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Whole or not at all: half a notebook would later be taken for a student's edit."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

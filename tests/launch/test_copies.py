@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -57,12 +58,12 @@ def test_without_a_readable_manifest_nothing_is_replaced(folder, release, manife
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_debris(folder, release, monkeypatch):
-    def half(path, content):
-        path.write_text("half")
+    def half(descriptor):
+        os.ftruncate(descriptor, 2)
         raise OSError("disk full")
 
     release("v2")
-    monkeypatch.setattr(Path, "write_bytes", half)
+    monkeypatch.setattr(os, "fsync", half)
     with pytest.raises(OSError, match="disk full"):
         copies.copy_lessons(folder)
     assert contents(folder) == ["00_a v1", "01_b v1"]

@@ -183,19 +183,15 @@ def _td_errors(*series: Tensor, **rest: Any) -> Tensor:
     return gae(*series, **{**rest, "lam": 0.0})
 
 
-def _undiscounted_trace(*series: Tensor, **rest: Any) -> Tensor:
-    delta = _td_errors(*series, **rest)
-    return gae(delta, 0 * delta, 0 * delta, **{**rest, "gamma": 1.0})
+def _trace_without(*ignored: str) -> Answer:
+    """The right TD errors, summed as if the arguments named in `ignored` did not exist."""
 
+    def wrong(*series: Tensor, **rest: Any) -> Tensor:
+        delta, never = _td_errors(*series, **rest), rest["truncated"] & False
+        neutral = {"gamma": 1.0, "terminated": never, "truncated": never}
+        return gae(delta, 0 * delta, 0 * delta, **rest | {name: neutral[name] for name in ignored})
 
-def _unstopped_trace(*series: Tensor, **rest: Any) -> Tensor:
-    delta, never = _td_errors(*series, **rest), rest["truncated"] & False
-    return gae(delta, 0 * delta, 0 * delta, **{**rest, "terminated": never, "truncated": never})
-
-
-def _trace_through_terminations(*series: Tensor, **rest: Any) -> Tensor:
-    delta, never = _td_errors(*series, **rest), rest["truncated"] & False
-    return gae(delta, 0 * delta, 0 * delta, **{**rest, "terminated": never})
+    return wrong
 
 
 _ROLLOUT = (
@@ -301,19 +297,19 @@ EXERCISES = (
                 "trace_never_stops",
                 "The TD errors are right, but their sum runs on through both kinds of end.",
                 "an episode's last actions get credit for the next episode's luck.",
-                (_unstopped_trace,),
+                (_trace_without("terminated", "truncated"),),
             ),
             Mistake(
                 "trace_crosses_termination",
                 "The TD errors are right, but their sum runs on past a termination.",
                 "an episode's last actions get credit for the next episode's luck.",
-                (_trace_through_terminations,),
+                (_trace_without("terminated"),),
             ),
             Mistake(
                 "trace_without_gamma",
                 "Later TD errors decay by lam, where they should decay by gamma * lam.",
                 "it acts like a larger lam, which hardly shows at gamma = 0.99.",
-                (_undiscounted_trace,),
+                (_trace_without("gamma"),),
             ),
             Mistake(
                 "trace_without_lambda",
