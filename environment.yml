@@ -9,6 +9,7 @@ dependencies:
   - python=3.12
   - pytorch-cpu=2.13
   - numpy>=2.0
+  - numba>=0.61
   - gymnasium>=1.2
   - jupyterlab>=4.6
   - ipywidgets>=8.1

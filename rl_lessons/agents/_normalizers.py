@@ -16,7 +16,7 @@ class Moments(RunningMeanStd):
 
     def __init__(self, seeds: int, features: int, merge_moments: Callable[..., Any] | None) -> None:
         super().__init__((seeds, 1, features))
-        self._merge = merge_moments
+        self._merge, self._merges_as_usual = merge_moments, merge_moments is None
 
     def observe(self, x: Tensor) -> None:
         self.update(x.transpose(-3, -2).reshape(-1, *self.mean.shape))

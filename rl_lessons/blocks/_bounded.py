@@ -1,19 +1,23 @@
 """What the squashed and the clipped normal share: checked parameters and bounds."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
 from torch.distributions import Distribution, constraints
 
-from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, positive
+from ._devices import readable
+from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, extremes, positive
 
 
 class BoundedNormal(Distribution):
     """A normal variable, N(loc, scale), brought into [low, high] in some way."""
 
     has_rsample = True
+    _has_unit_bounds = False
     arg_constraints: ClassVar[dict[str, Any]] = {
         "loc": constraints.real,
         "scale": constraints.positive,
@@ -22,16 +26,31 @@ class BoundedNormal(Distribution):
     def __init__(
         self, loc: TensorLike, scale: TensorLike, low: TensorLike = -1.0, high: TensorLike = 1.0
     ) -> None:
-        loc, scale, low, high = as_floats(loc=loc, scale=scale, low=low, high=high)
+        self._has_unit_bounds = type(low) is type(high) is float and (low, high) == (-1, 1)
+        bounds = {} if self._has_unit_bounds else {"low": low, "high": high}
+        loc, scale, *ends = as_floats(loc=loc, scale=scale, **bounds)
         positive("scale", scale)
-        if not loc.isfinite().all():
+        least, most = extremes(loc)
+        if not (-math.inf < least and most < math.inf):
             raise ValueError("loc must be finite. If a network made it, training has diverged.")
-        self.loc, self.scale, self.low, self.high = broadcast_to_one(
-            loc=loc, scale=scale, low=low, high=high
+        self.loc, self.scale, *ends = broadcast_to_one(
+            loc=loc, scale=scale, **dict(zip(bounds, ends, strict=True))
         )
-        if not ((low < high) & low.isfinite() & high.isfinite()).all():
-            raise ValueError("low and high must be finite, with low < high everywhere.")
+        if ends:
+            self.low, self.high = ends
+            ordered = (self.low < self.high) & self.low.isfinite() & self.high.isfinite()
+            if readable(ordered) and not ordered.all():
+                raise ValueError("low and high must be finite, with low < high everywhere.")
         super().__init__(self.loc.shape, validate_args=False)
+
+    # The usual bounds become tensors only when something asks for them.
+    @cached_property
+    def low(self) -> Tensor:
+        return self.loc.new_full((), -1).expand(self.batch_shape)
+
+    @cached_property
+    def high(self) -> Tensor:
+        return self.loc.new_full((), 1).expand(self.batch_shape)
 
     @property
     def support(self) -> constraints.Constraint:

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ._devices import readable
 from .errors import ShapeError
 
 TensorLike: TypeAlias = Tensor | ArrayLike
@@ -47,6 +48,9 @@ def as_floats(**named: Any) -> list[Tensor]:
     Tensors and arrays decide both. Numbers and lists follow them, and so do scalars beside
     anything larger, as in torch's own promotion.
     """
+    given = list(named.values())
+    if _are_alike(given):
+        return given
     tensors = {name: as_tensor(name, x) for name, x in named.items()}
     carriers = (Tensor, np.ndarray, np.generic)
     typed = [
@@ -66,7 +70,16 @@ def as_floats(**named: Any) -> list[Tensor]:
         places = ", ".join(f"{name} on {device}" for name, device in devices.items())
         raise ValueError(f"Tensors must be on one device, got {places}. Move them with .to().")
     device = next(iter(devices.values()), None)
-    return [t.to(device=device, dtype=dtype) for t in tensors.values()]
+    if dtype == torch.float64 and device is not None and device.type == "mps":
+        dtype = torch.float32  # the widest that it has
+    return [t.to(dtype).to(device) for t in tensors.values()]
+
+
+def _are_alike(given: list[Any]) -> bool:
+    first = given[0]
+    return all(
+        isinstance(x, Tensor) and x.dtype is first.dtype and x.device == first.device for x in given
+    ) and bool(first.is_floating_point())
 
 
 def widened(x: Tensor) -> Tensor:
@@ -76,7 +89,7 @@ def widened(x: Tensor) -> Tensor:
 
 def as_flags(name: str, x: Any) -> Tensor:
     flags = as_tensor(name, x)
-    if flags.dtype != torch.bool and not ((flags == 0) | (flags == 1)).all():
+    if flags.dtype != torch.bool and readable(flags) and not ((flags == 0) | (flags == 1)).all():
         raise ValueError(f"{name} must hold only booleans, or 0 and 1.")
     return flags.bool()
 
@@ -94,6 +107,8 @@ def same_shape(**named: Tensor) -> None:
 def broadcast_to_one(**named: Tensor) -> list[Tensor]:
     """Broadcast, but never to a shape that none of them has, as [B] and [B, 1] would."""
     shapes = [t.shape for t in named.values()]
+    if shapes.count(shapes[0]) == len(shapes):
+        return list(named.values())
     try:
         tensors = list(torch.broadcast_tensors(*named.values()))
     except RuntimeError:
@@ -109,6 +124,8 @@ def broadcast_to_one(**named: Tensor) -> list[Tensor]:
 
 def number(name: str, x: Any, low: float = 0.0, high: float = 1.0, *, above: bool = False) -> float:
     """A real number in [low, high], or in (low, high] with `above`."""
+    if type(x) is float and low < x <= high:
+        return x
     if isinstance(x, Tensor | np.ndarray) and x.ndim == 0:
         x = x.item()
     if not isinstance(x, numbers.Real) or not low <= float(x) <= high or (above and x == low):
@@ -121,6 +138,8 @@ def number(name: str, x: Any, low: float = 0.0, high: float = 1.0, *, above: boo
 
 
 def count(name: str, x: Any, least: int = 1) -> int:
+    if type(x) is int and x >= least:
+        return x
     if isinstance(x, bool) or not isinstance(x, numbers.Integral) or int(x) < least:
         raise ValueError(f"{name} must be an integer of at least {least}, got {x!r:.60}.")
     return int(x)
@@ -133,24 +152,26 @@ def option(name: str, x: Any, allowed: Collection[Any]) -> None:
 
 
 def in_unit_interval(name: str, x: Tensor) -> None:
-    outside = ~((x >= 0) & (x <= 1))
-    if outside.any():
-        raise ValueError(f"{name} must be in [0, 1], got {x[outside][0].item():g}.")
+    least, most = extremes(x)
+    if not (least >= 0 and most <= 1):
+        raise ValueError(f"{name} must be in [0, 1], got {most if least >= 0 else least:g}.")
 
 
 def positive(name: str, x: Tensor) -> None:
-    wrong = ~((x > 0) & x.isfinite())
-    if wrong.any():
-        raise ValueError(f"{name} must be finite and above 0, got {x[wrong][0].item():g}.")
-
-
-def usable_device(device: str | torch.device) -> torch.device:
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:
+    least, most = extremes(x)
+    if not (least > 0 and most < math.inf):
         raise ValueError(
-            f"The device {device!r} cannot be used here. Use 'cpu', or see `rl-lessons doctor`."
-        ) from error
+            f"{name} must be finite and above 0, got {most if least > 0 else least:g}."
+        )
+
+
+def extremes(x: Tensor) -> tuple[float, float]:
+    """The least and the greatest value, or NaN. With none to read, inf and -inf, which any range
+    check passes."""
+    if not (x.numel() and readable(x)):
+        return math.inf, -math.inf
+    least, most = x.detach().aminmax()
+    return least.item(), most.item()
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._fast.scan import scan
 from ._inputs import as_flags, as_floats, as_tensor, in_unit_interval, same_shape, widened
 from .errors import ShapeError
 
@@ -22,10 +23,12 @@ class Rollout:
         self.rewards = widened(given["rewards"])
         if self.rewards.ndim == 0:
             raise ShapeError("rewards has shape [], but needs a time axis first: [T, *batch].")
-        ended = as_tensor("terminated", terminated).to(self.rewards)
+        flags = as_tensor("terminated", terminated)
+        ended = flags.to(self.rewards.dtype).to(self.rewards.device)
         cut = as_flags("truncated", truncated).to(self.rewards.device)
         same_shape(**given, terminated=ended, truncated=cut)
-        in_unit_interval("terminated", ended)
+        if flags.dtype != torch.bool:
+            in_unit_interval("terminated", ended)
 
         self.discount = self.fraction("gamma", gamma) * (1 - ended)
         self.stop = (ended == 1) | cut
@@ -36,17 +39,14 @@ class Rollout:
 
     def fraction(self, name: str, x: Any) -> Tensor:
         """A value in [0, 1]: one number, or one for every step."""
+        if isinstance(x, float) and 0 <= x <= 1:
+            return self.rewards.new_full((), x)  # made on the device, so that nothing is sent
         fraction = as_tensor(name, x)
         if fraction.ndim:
             same_shape(rewards=self.rewards, **{name: fraction})
         in_unit_interval(name, fraction)
-        return fraction.to(self.rewards)
+        return fraction.to(self.rewards.dtype).to(self.rewards.device)
 
     def scan(self, terms: Tensor, decay: Tensor) -> Tensor:
         """out[t] = terms[t] + decay[t] * out[t + 1], starting afresh at every `stop`."""
-        rows, later = [], terms.new_zeros(terms.shape[1:])
-        for term, weight, stop in reversed(list(zip(terms, decay, self.stop, strict=True))):
-            # Select rather than multiply by 0: 0 * NaN would leak across the episode's end.
-            later = term + weight * torch.where(stop, 0, later)
-            rows.append(later)
-        return (torch.stack(rows[::-1]) if rows else terms).to(self.dtype)
+        return scan(terms, decay, self.stop).to(self.dtype)

@@ -7,6 +7,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from ._devices import readable
+from ._fast import moments as _fast_moments
+from ._fast.shortcuts import shortcut
 from ._inputs import TensorLike, as_flags, as_floats, as_tensor, count, number, same_shape
 from .errors import ShapeError
 
@@ -29,7 +32,7 @@ class _Statistics(nn.Module):
 
 def _finite_float64(name: str, x: TensorLike, device: torch.device) -> Tensor:
     converted = as_tensor(name, x).detach().to(device).double()
-    if not converted.isfinite().all():
+    if readable(converted) and not converted.isfinite().all():
         raise ValueError(
             f"{name} holds NaN or inf, which would spoil the statistics for good. "
             "Nothing was changed: find where that value came from, or drop its row."
@@ -46,6 +49,7 @@ class RunningMeanStd(_Statistics):
     mean: Tensor
     var: Tensor
     count: Tensor
+    _merges_as_usual = True  # a subclass with an `_absorb` of its own says otherwise
 
     def __init__(self, shape: int | Sequence[int] = ()) -> None:
         super().__init__()
@@ -54,6 +58,7 @@ class RunningMeanStd(_Statistics):
         self.register_buffer("var", torch.ones(sizes, dtype=torch.float64))
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
 
+    @shortcut(_fast_moments.update)
     def update(self, batch: TensorLike) -> None:
         """Take in `[N, *shape]` rows. An empty batch changes nothing."""
         rows = _finite_float64("batch", batch, self.mean.device)
@@ -79,7 +84,7 @@ class RunningMeanStd(_Statistics):
         old, new = self.count / total, n / total
         gap = mean - self.mean
         merged_var = old * self.var + new * var + (old * gap) * (new * gap)
-        if not merged_var.isfinite().all():
+        if readable(merged_var) and not merged_var.isfinite().all():
             raise ValueError("The variance overflows float64. Scale the data down first.")
         self.mean.add_(new * gap)
         self.var.copy_(merged_var)

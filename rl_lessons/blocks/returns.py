@@ -8,12 +8,15 @@ A floating `terminated` is a probability. `gamma` and `lam` are numbers or shape
 import torch
 from torch import Tensor
 
+from ._fast import returns as _fast_returns
+from ._fast.shortcuts import shortcut
 from ._inputs import TensorLike, count
 from ._rollout import Rollout
 
 __all__ = ["discounted_returns", "gae", "lambda_returns", "n_step_returns"]
 
 
+@shortcut(_fast_returns.discounted_returns)
 def discounted_returns(
     rewards: TensorLike,
     next_values: TensorLike | None = None,
@@ -59,6 +62,7 @@ def n_step_returns(
     return returns.to(r.dtype)
 
 
+@shortcut(_fast_returns.lambda_returns)
 def lambda_returns(
     rewards: TensorLike,
     next_values: TensorLike,
@@ -83,6 +87,7 @@ def lambda_returns(
     return r.scan(r.rewards + r.discount * (1 - trace) * r.next_values, r.discount * trace)
 
 
+@shortcut(_fast_returns.gae)
 def gae(
     rewards: TensorLike,
     values: TensorLike,

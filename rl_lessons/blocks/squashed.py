@@ -9,6 +9,8 @@ from torch.distributions import transforms
 from torch.nn.functional import logsigmoid
 
 from ._bounded import BoundedNormal
+from ._fast import squashed as _fast_squashed
+from ._fast.shortcuts import shortcut
 from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, positive, widened
 from .gaussians import LOG_SQRT_2PI
 
@@ -53,6 +55,7 @@ class TanhTransform(transforms.TanhTransform):
 class SquashedNormal(BoundedNormal):
     """tanh(N(loc, scale)), stretched onto [low, high]. Element by element, as `Normal` is."""
 
+    @shortcut(_fast_squashed.rsample_with_log_prob)
     def rsample_with_log_prob(
         self, sample_shape: Sequence[int] = (), *, generator: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
+from ._fast import targets as _fast_targets
+from ._fast.shortcuts import shortcut
 from ._inputs import number, same_shape
 
 __all__ = ["hard_update", "soft_update"]
@@ -13,6 +15,7 @@ __all__ = ["hard_update", "soft_update"]
 Weights: TypeAlias = nn.Module | Tensor | Iterable[nn.Module | Tensor] | Mapping[str, Tensor]
 
 
+@shortcut(_fast_targets.soft_update)
 def soft_update(*, target: Weights, source: Weights, tau: float) -> None:
     """target = (1 - tau) * target + tau * source, in place.
 

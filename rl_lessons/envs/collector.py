@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..blocks._inputs import as_tensor, count, usable_device
+from ..blocks._devices import usable_device
+from ..blocks._inputs import as_tensor, count
 from ..blocks.buffers._fields import Batch
 from ..blocks.errors import ShapeError
 from ._backlog import Backlog

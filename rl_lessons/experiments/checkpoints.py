@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .._files import write_whole
-from ..blocks._inputs import usable_device
+from ..blocks._devices import usable_device
 from ._unpickling import from_bytes
 from .retries import retry
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..blocks._fast.shortcuts import body_of, source_of
 from ..blocks.buffers.replay import ReplayBuffer
 from ..envs.world import World
 
@@ -78,8 +79,9 @@ def _contents(thing: Any, depth: int) -> str:
     if isinstance(thing, functools.partial):
         text, parts = "partial", [thing.func, thing.args, thing.keywords]
     elif inspect.isfunction(thing):
+        thing = body_of(thing)  # a shortcut changes no result
         try:
-            text = inspect.getsource(thing)
+            text = source_of(thing)
         except (OSError, TypeError):  # typed at a prompt
             text, parts = (
                 thing.__code__.co_code.hex(),

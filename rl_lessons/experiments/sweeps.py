@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..blocks._inputs import usable_device
+from ..blocks._devices import usable_device
 from ..envs.collector import Collector
 from .comparisons import Comparison, folder_name
 from .logs import LOGGER

@@ -1,8 +1,12 @@
 """Timing work on a device without fooling yourself."""
 
+import platform
+import re
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 import torch
 
@@ -36,3 +40,18 @@ def seconds_per_call(
     while len(times) < 5 or time.perf_counter() < stop:
         times.append(timed())
     return statistics.median(times)
+
+
+def duration(seconds: float) -> str:
+    """To two or three digits, in µs, ms or s."""
+    unit, scale = next(
+        u for u in (("µs", 1e6), ("ms", 1e3), ("s", 1)) if seconds * u[1] < 999.5 or u[1] == 1
+    )
+    return f"{seconds * scale:.{1 if seconds * scale < 10 else 0}f} {unit}"
+
+
+def processor() -> str:
+    """The CPU's name, as far as the system tells it."""
+    with suppress(OSError, IndexError):
+        return re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
+    return platform.processor() or platform.machine()

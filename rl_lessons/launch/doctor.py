@@ -16,6 +16,7 @@ from .lab import jupyter_environment
 REQUIREMENTS = {
     "torch": ("torch", "2.11"),
     "numpy": ("numpy", "2.0"),
+    "numba": ("numba", "0.61"),
     "gymnasium": ("gymnasium", "1.2"),
     "jupyterlab": ("jupyterlab", "4.6"),
     "ipywidgets": ("ipywidgets", "8.1"),

@@ -1,4 +1,4 @@
-"""A store of equally shaped rows: one preallocated tensor a field."""
+"""A store of equally shaped rows: one preallocated column a field."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._devices import upload
+from .._fast.kernels import usable
+from .._fast.rows import Table
 from ._fields import Batch, common_length
 from ._store import Store
 
@@ -18,15 +21,42 @@ def last_of_each(index: np.ndarray) -> np.ndarray:
 
 class RowStore(Store):
     _data: Batch
+    _table: Table | None
+    """Where the columns lie, if they are packed side by side."""
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self._data = {}
+        self._data, self._table = {}, None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy of each column would no longer lie in a copy of the table.
+        held = {name: x[: max(len(self), 1)].clone() for name, x in self._data.items()}
+        return {**vars(self), "_data": held, "_table": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _data={}, _table=None)
+        if rows := {name: x[: len(self)] for name, x in state["_data"].items()}:
+            self._reserve(state["_data"], len(self))
+            for name, value in rows.items():
+                self._data[name][: len(self)] = value
 
     @property
     def nbytes(self) -> int:
         """The bytes reserved for the fields. With a capacity, the first add reserves them all."""
         return sum(column.nbytes for column in self._data.values())
+
+    def _wrote_quickly(self, fields: Mapping[str, Any]) -> bool:
+        """Store one row, if it has an obvious slot and needs no conversion that could lose it."""
+        table, seen, capacity = self._table, self._seen, self.capacity
+        if table is None or capacity is None or (seen >= capacity and self.eviction != "fifo"):
+            return False
+        if (writes := table.checked(fields)) is None:
+            return False
+        slot = seen % capacity
+        for column, value in writes:
+            column[slot] = value
+        self._seen = seen + 1
+        return True
 
     def _write(self, fields: Mapping[str, Any], *, batched: bool) -> np.ndarray:
         """Check everything, then copy the rows in. Returns the slots that were written."""
@@ -38,10 +68,11 @@ class RowStore(Store):
         slots = self._slots(n)
         kept = last_of_each(slots) if n > 1 else np.zeros(1, dtype=np.int64)
         kept = kept[slots[kept] >= 0]
-        index = torch.from_numpy(slots[kept]).to(self.device)
+        index = upload(slots[kept], self.device)
+        chosen = slice(None) if np.array_equal(kept, np.arange(n)) else upload(kept, self.device)
         for name, value in rows.items():
             column = _indexable(self._data[name])
-            column[index] = _indexable(value)[kept]
+            column[index] = _indexable(value)[chosen]
         self._seen += n
         return slots[kept]
 
@@ -51,8 +82,10 @@ class RowStore(Store):
         size = self.capacity or 2 * needed
         try:
             with torch.inference_mode(False):  # or later writes outside that mode would fail
-                data = {name: v.new_empty((size, *v.shape[1:])) for name, v in rows.items()}
-        except RuntimeError as error:
+                table = Table.fitting(size, rows) if usable() else None
+                empty = ((name, v.new_empty((size, *v.shape[1:]))) for name, v in rows.items())
+                data = dict(table.columns if table else empty)
+        except (RuntimeError, MemoryError, ValueError) as error:
             gigabytes = size * sum(v[0].nbytes for v in rows.values()) / 1e9
             raise ValueError(
                 f"{size:,} rows need {gigabytes:,.1f} GB, more than {self.device} can give. "
@@ -60,11 +93,13 @@ class RowStore(Store):
             ) from error
         for name, column in self._data.items():
             data[name][: len(column)] = column
-        self._data = data
+        self._data, self._table = data, table
         self._fields.fix(rows)
 
     def _gather(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
-        index = torch.from_numpy(slots.ravel()).to(self.device)
+        if self._table is not None and usable():
+            return self._table.gather(slots, names)
+        index = upload(slots.ravel(), self.device)
         batch = {}
         for name in names:
             column = self._data[name]

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from .._inputs import Seed, count, generator, option, usable_device
+from .._devices import usable_device
+from .._inputs import Seed, count, generator, option
 from ..errors import NotEnoughData
 from ._fields import Fields
 

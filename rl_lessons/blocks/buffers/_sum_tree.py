@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from .._fast import sum_tree as _fast_tree
+from .._fast.shortcuts import shortcut
+
 
 class SumTree:
     """Node i holds the sum of nodes 2i and 2i + 1; the root is node 1; the leaves come last."""
@@ -17,6 +20,7 @@ class SumTree:
     def leaves(self) -> np.ndarray:
         return self._nodes[len(self._nodes) // 2 :]
 
+    @shortcut(_fast_tree.set_leaves)
     def set(self, index: np.ndarray, weights: np.ndarray) -> None:
         """Set distinct leaves, growing the tree if need be."""
         if len(index) and index.max() >= len(self.leaves):
@@ -30,6 +34,7 @@ class SumTree:
             node = node // 2
             self._nodes[node] = self._nodes[2 * node] + self._nodes[2 * node + 1]
 
+    @shortcut(_fast_tree.find)
     def find(
         self, fractions: np.ndarray, *, first: np.ndarray | int = 0, span: int | None = None
     ) -> np.ndarray:

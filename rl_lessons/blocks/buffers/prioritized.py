@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._devices import upload
+from .._fast import sum_tree as _fast_tree
+from .._fast.shortcuts import shortcut
+from .._fast.sum_tree import LARGEST_WEIGHT
 from .._inputs import Seed, TensorLike, as_tensor, count, number, same_shape
 from ..errors import NotEnoughData
 from ._fields import Batch
@@ -14,8 +18,6 @@ from ._rows import RowStore, last_of_each
 from ._sum_tree import SumTree
 
 __all__ = ["PrioritizedBuffer"]
-
-_LARGEST_WEIGHT = 1e250  # so that no sum over a buffer overflows float64
 
 
 class PrioritizedBuffer(RowStore):
@@ -63,13 +65,14 @@ class PrioritizedBuffer(RowStore):
             raise NotEnoughData("Every priority is 0. Add a small constant to the TD errors.")
         slots = self._tree.find(self._rng.random(batch_size))
         chances = self._tree.leaves[slots]
-        weight = torch.from_numpy((chances.min() / chances) ** beta)
+        weight = (chances.min() / chances) ** beta
         return {
             **self._gather(slots, names),
-            "index": torch.from_numpy(slots).to(self.device),
-            "weight": weight.to(self.device, torch.get_default_dtype()),
+            "index": upload(slots, self.device),
+            "weight": upload(weight, self.device, torch.get_default_dtype()),
         }
 
+    @shortcut(_fast_tree.update_priorities)
     def update_priorities(self, index: TensorLike, priorities: TensorLike) -> None:
         """Set the priorities of sampled rows. For an index given twice, the last one counts."""
         index, priorities = as_tensor("index", index), as_tensor("priorities", priorities)
@@ -83,10 +86,10 @@ class PrioritizedBuffer(RowStore):
             )
         given = priorities.detach().cpu().double().flatten()
         weights = torch.where(given == 0, 0, given**self.alpha)  # 0 ** 0 would be 1
-        if not ((given >= 0) & given.isfinite() & (weights <= _LARGEST_WEIGHT)).all():
+        if not ((given >= 0) & given.isfinite() & (weights <= LARGEST_WEIGHT)).all():
             raise ValueError(
                 "priorities must be finite and at least 0, with priority ** alpha at most "
-                f"{_LARGEST_WEIGHT:g}. Pass the absolute value of the TD errors."
+                f"{LARGEST_WEIGHT:g}. Pass the absolute value of the TD errors."
             )
         last = last_of_each(slots)
         self._tree.set(slots[last].astype(np.int64), weights.numpy()[last])
@@ -105,4 +108,4 @@ class PrioritizedBuffer(RowStore):
         if weights.shape != (len(self),) or not ((weights >= 0) & np.isfinite(weights)).all():
             raise ValueError("expected one finite weight of at least 0 for each row")
         self._tree.set(np.arange(len(self)), weights)
-        self._highest = number("highest_weight", state["highest_weight"], 1, _LARGEST_WEIGHT)
+        self._highest = number("highest_weight", state["highest_weight"], 1, LARGEST_WEIGHT)

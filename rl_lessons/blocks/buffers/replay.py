@@ -38,7 +38,8 @@ class ReplayBuffer(RowStore):
 
     def add(self, /, **fields: Any) -> None:
         """Store one row. The first add fixes the fields' names, shapes and types."""
-        self._write(fields, batched=False)
+        if not self._wrote_quickly(fields):
+            self._write(fields, batched=False)
 
     def extend(self, /, **fields: Any) -> None:
         """Store `[N, ...]` rows, exactly as N calls of `add` would."""

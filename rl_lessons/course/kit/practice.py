@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...blocks._fast.shortcuts import source_of
 from ...drawing.outputs import Page, folded
 from ...exercises.catalogue import find
 from ...exercises.checker import checked
@@ -18,7 +19,7 @@ from ...exercises.trial import AS_GIVEN
 
 def _code(thing: Any) -> str:
     thing = thing.fget if isinstance(thing, property) else thing
-    code = re.sub(r"  # type: ignore\S*", "", textwrap.dedent(inspect.getsource(thing)))
+    code = re.sub(r"  # type: ignore\S*", "", textwrap.dedent(source_of(thing)))
     return f"```python\n{code}```"
 
 

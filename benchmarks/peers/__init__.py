@@ -1,0 +1,1 @@
+"""Us against Stable-Baselines3, TorchRL, Tianshou and cpprb: python -m benchmarks.peers"""

@@ -1,0 +1,43 @@
+"""A public function keeps its readable body, and tries a faster way first."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from .kernels import usable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def shortcut(fast: Callable[..., Any]) -> Callable[[F], F]:
+    """`fast` takes the common, valid case. For any other it changes nothing and returns
+    NotImplemented, and the body runs, which has all the rarer cases and the error messages."""
+
+    def decorate(body: F) -> F:
+        @functools.wraps(body)
+        def either(*args: Any, **keywords: Any) -> Any:
+            if usable():
+                try:
+                    if (result := fast(*args, **keywords)) is not NotImplemented:
+                        return result
+                except TypeError as error:
+                    if error.__traceback__ and error.__traceback__.tb_next:
+                        raise  # it was not the arguments' names, which the body complains about
+            return body(*args, **keywords)
+
+        return cast(F, either)
+
+    return decorate
+
+
+def body_of(function: Any) -> Any:
+    """The function as it would be without a shortcut."""
+    code = getattr(function, "__code__", None)
+    return function.__wrapped__ if code and code.co_filename == __file__ else function
+
+
+def source_of(thing: Any) -> str:
+    """Its source, less the lines that name a shortcut."""
+    return re.sub(r"(?m)^ *@shortcut\(_fast_\w+\.\w+\)\n", "", inspect.getsource(thing))
