@@ -11,28 +11,31 @@ os.environ.update(
 
 import argparse
 import importlib.metadata
+import logging
 
 import numpy as np
 import torch
 
 from rl_lessons.experiments.timing import duration, processor
 
-from . import buffers, networks, returns
+from . import agents, buffers, networks, returns
 from .race import LIMIT, OURS, PEERS, Race, installed
 
-GROUPS = {"returns": returns, "buffers": buffers, "networks": networks}
+GROUPS = {"returns": returns, "buffers": buffers, "networks": networks, "agents": agents}
 
 
 def spread(ratios: np.ndarray) -> str:
-    middle, low, high = (f"{float(f'{x:.2g}'):,g}" for x in np.percentile(ratios, [50, 10, 90]))
+    middle, low, high = (
+        f"{float(f'{x:.{3 if 9 < x < 20 else 2}g}'):,g}"
+        for x in np.percentile(ratios, [50, 10, 90])
+    )
     return f"{middle} [{low}, {high}]"
 
 
 def met(race: Race) -> bool:
     lead = {name: np.median(race.ratios(name)) for name in race.seconds if name in PEERS}
-    return (
-        all(ratio > 1 for ratio in lead.values()) and lead.get(race.against, np.inf) >= race.target
-    )
+    fast = all(x > 1 for x in lead.values()) and lead.get(race.against, np.inf) >= race.target
+    return fast and all(race.returns[OURS].high >= other.low for other in race.returns.values())
 
 
 def speed_row(race: Race) -> list[str]:
@@ -60,6 +63,7 @@ def main() -> int:
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"there is no group {min(unknown)}")
     torch.set_num_threads(1)
+    logging.disable(logging.INFO)  # TorchRL announces each storage that it makes
     packages = ["torch", "numba", *(package for name, package in PEERS.items() if installed(name))]
     print(processor(), *(f"{p} {importlib.metadata.version(p)}" for p in packages), sep=", ")
     if absent := [name for name in PEERS if not installed(name)]:
@@ -78,6 +82,12 @@ def main() -> int:
     show([":--", *["--:"] * (len(PEERS) + 1)])
     for race in races:
         show(memory_row(race))
+    for race in races:
+        if race.returns:
+            earned = (
+                f"{k} {x.value:.0f} [{x.low:.0f}, {x.high:.0f}]" for k, x in race.returns.items()
+            )
+            print(f"\nReturns of {race.name}:", ", ".join(earned))
     return 0 if all(map(met, races)) else 1
 
 

@@ -1,88 +1,106 @@
-"""Sixteen seeds at once, against Stable-Baselines3: python -m benchmarks.throughput
+"""Sixteen seeds at once, against Stable-Baselines3's one after another.
 
-It runs their seeds one after another. Both sides have the same
-settings and one thread, and are timed from building the agent to the end of training.
-They take turns, so that a busy machine slows both.
+Both sides have the same settings, and are timed from building the agent to the end of training.
+In each round they train a quarter of their seeds, and we train all of ours.
 """
 
-import argparse
-import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import stable_baselines3 as sb3
 import torch
-from stable_baselines3.common.env_util import make_vec_env
 
 import rl_lessons as rl
 
-SEEDS = 16
-NETWORKS = {"policy_kwargs": {"net_arch": [64, 64]}, "device": "cpu"}
+from .race import LIMIT, OURS, Race, installed, peak_megabytes, seconds_per_call
+
+SEEDS, ROUNDS, WIDTH = 16, 4, 64
+LAST = 5  # a seed's score is the mean of so many episodes
 
 
-def their_ppo(seed: int) -> sb3.PPO:
+def _networks() -> dict[str, Any]:
+    return {"policy_kwargs": {"net_arch": [WIDTH, WIDTH]}, "device": "cpu"}
+
+
+def their_ppo(seed: int) -> Any:
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+
     env = make_vec_env("CartPole-v1", 8, seed=seed)
     same = {"n_steps": 32, "batch_size": 256, "n_epochs": 10, "gae_lambda": 0.9}
-    return sb3.PPO("MlpPolicy", env, learning_rate=1e-3, seed=seed, **same, **NETWORKS)
+    return PPO("MlpPolicy", env, learning_rate=1e-3, seed=seed, **same, **_networks())
 
 
-def their_sac(seed: int) -> sb3.SAC:
+def their_sac(seed: int) -> Any:
+    from stable_baselines3 import SAC
+
     same = {"batch_size": 128, "learning_starts": 100, "buffer_size": 100_000}
-    return sb3.SAC("MlpPolicy", "Pendulum-v1", learning_rate=1e-3, seed=seed, **same, **NETWORKS)
+    return SAC("MlpPolicy", "Pendulum-v1", learning_rate=1e-3, seed=seed, **same, **_networks())
 
 
-PLAIN = {"anneal": False, "normalize_obs": False, "normalize_rewards": False}
-RACES = [
-    ("ppo", "CartPole-v1", 10_240, PLAIN, their_ppo),
-    ("sac", "Pendulum-v1", 1_000, {}, their_sac),
-]
+@dataclass(kw_only=True)
+class Training(Race):
+    agent: str
+    env: str
+    steps: int
+    theirs: Callable[[int], Any]
+    batch: int
+    products: int
+    """How often the run multiplies a batch by a 64 x 64 layer, forward or backward."""
+    settings: dict[str, bool] = field(default_factory=dict)
 
+    def run(self, rounds: int, turn: float) -> None:
+        raced = installed("SB3")
+        self._ours(256)  # neither side is charged for its imports
+        if raced:
+            self.theirs(0).learn(256)
+        times: dict[str, list[float]] = {OURS: [], LIMIT: [], **({"SB3": []} if raced else {})}
+        scores: dict[str, list[float]] = {name: [] for name in times if name != LIMIT}
+        layer, rows = torch.ones(SEEDS, WIDTH, WIDTH), torch.ones(SEEDS, WIDTH, self.batch)
+        for share in np.arange(SEEDS).reshape(ROUNDS, -1).tolist():
+            scores[OURS], seconds = self._measured(OURS, self._ours, self.steps)
+            times[OURS].append(seconds)
+            times[LIMIT].append(self.products * seconds_per_call(lambda: layer.bmm(rows), 1000))
+            if raced:
+                results = np.array([self._measured("SB3", self._theirs, seed) for seed in share])
+                scores["SB3"] += results[:, 0].tolist()
+                times["SB3"].append(ROUNDS * results[:, 1].sum())
+        self.seconds = {name: np.array(own) for name, own in times.items()}
+        self.returns = {name: rl.iqm(own) for name, own in scores.items()}
 
-def race(
-    agent: str, env: str, steps: int, settings: dict[str, bool], theirs: Callable[[int], object]
-) -> tuple[float, float, float, float]:
-    """Our seconds and theirs, then our return and theirs. We run before, amid and after them."""
-
-    def ours() -> tuple[float, rl.Run]:
-        start = time.perf_counter()
-        run = rl.train(agent, env, seeds=SEEDS, steps=steps, progress=False, **settings)
-        return time.perf_counter() - start, run
-
-    our_times, their_time, their_scores = [], 0.0, []
-    for seed in range(SEEDS):
-        if seed in (0, SEEDS // 2):
-            our_times.append(ours()[0])
-        start = time.perf_counter()
-        model = theirs(seed).learn(steps)
-        their_time += time.perf_counter() - start
-        their_scores.append(np.mean([episode["r"] for episode in model.ep_info_buffer][-20:]))
-    seconds, run = ours()
-    scores = (rl.iqm(x).value for x in (run.scores(), their_scores))
-    return statistics.mean([*our_times, seconds]), their_time, *scores
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    torch.set_num_threads(1)
-    print(f"Stable-Baselines3 {sb3.__version__}, torch {torch.__version__}, {rounds} rounds\n")
-    print("| work | steps a seed | ours | theirs | times as fast [range] | return: ours, theirs |")
-    print("|:--|--:|--:|--:|--:|--:|")
-    for agent, env, steps, settings, theirs in RACES:
-        theirs(0).learn(256)  # neither side is charged for its imports
-        rl.train(agent, env, steps=256, progress=False)
-        results = np.array([race(agent, env, steps, settings, theirs) for _ in range(rounds)])
-        our_time, their_time, our_score, their_score = np.median(results, 0)
-        ratios = results[:, 1] / results[:, 0]
-        print(
-            f"| {agent} on {env} | {steps:,} | {our_time:.1f} s | {their_time:.0f} s "
-            f"| {np.median(ratios):.1f} [{ratios.min():.1f}, {ratios.max():.1f}] "
-            f"| {our_score:.0f}, {their_score:.0f} |",
-            flush=True,
+    def _ours(self, steps: int) -> list[float]:
+        run = rl.train(
+            self.agent, self.env, seeds=SEEDS, steps=steps, progress=False, **self.settings
         )
+        return [episodes[-LAST:, 1].mean() for episodes in run.episodes.values()]
+
+    def _theirs(self, seed: int) -> float:
+        episodes = self.theirs(seed).learn(self.steps).ep_info_buffer
+        return np.mean([episode["r"] for episode in episodes][-LAST:])
+
+    def _measured(self, name: str, work: Callable[[int], Any], argument: int) -> tuple[Any, float]:
+        def timed() -> tuple[Any, float]:
+            start = time.perf_counter()
+            return work(argument), time.perf_counter() - start
+
+        result, megabytes = peak_megabytes(timed)
+        self.megabytes[name] = max(megabytes, self.megabytes.get(name, 0))
+        return result
 
 
-if __name__ == "__main__":
-    main()
+def races() -> list[Race]:
+    # PPO's two networks each take three products an epoch, and a rollout takes three more.
+    # A SAC update takes 8 forward, 5 back to a layer's input, and 3 back to its weights.
+    plain = dict.fromkeys(["anneal", "normalize_obs", "normalize_rewards"], False)
+    return [
+        Training(
+            "PPO on CartPole, 16 seeds of 30,720 steps", {}, 10, agent="ppo", env="CartPole-v1",
+            steps=30_720, theirs=their_ppo, batch=256, products=120 * 63, settings=plain,
+        ),
+        Training(
+            "SAC on Pendulum, 16 seeds of 5,000 steps", {}, 10, agent="sac", env="Pendulum-v1",
+            steps=5000, theirs=their_sac, batch=128, products=4900 * 16,
+        ),
+    ]  # fmt: skip

@@ -33,6 +33,8 @@ class Race:
     against: str = "SB3"
     seconds: dict[str, np.ndarray] = field(default_factory=dict)
     megabytes: dict[str, float] = field(default_factory=dict)
+    returns: dict[str, Any] = field(default_factory=dict)
+    """What each side's agents earned, with its interval."""
 
     def run(self, rounds: int, turn: float) -> None:
         entries = {}
@@ -47,12 +49,15 @@ class Race:
                 print(f"{name} cannot run {self.name!r} here: {error}", file=sys.stderr)
                 continue
             entries[name], self.megabytes[name] = _with_peak(enter)
-        calls = {name: max(1, int(turn / _time(entry.work, 3))) for name, entry in entries.items()}
+        calls = {
+            name: max(1, int(turn / seconds_per_call(entry.work, 3)))
+            for name, entry in entries.items()
+        }
         times: dict[str, list[float]] = {name: [] for name in entries}
         for _ in range(rounds):
             for name, entry in entries.items():
                 entry.work()  # each finds the caches as its own last call left them
-                times[name].append(_time(entry.work, calls[name]))
+                times[name].append(seconds_per_call(entry.work, calls[name]))
         self.seconds = {name: np.array(own) for name, own in times.items()}
 
     def ratios(self, peer: str) -> np.ndarray:
@@ -64,7 +69,7 @@ def installed(name: str) -> bool:
     return name not in PEERS or importlib.util.find_spec(PEERS[name]) is not None
 
 
-def _time(work: Call, calls: int) -> float:
+def seconds_per_call(work: Call, calls: int) -> float:
     start = time.perf_counter()
     for _ in range(calls):
         work()

@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from ..blocks._fast.squashed import SquashedDraw
 from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import LOG_SQRT_2PI
+from ..blocks.squashed import squashed_log_prob
 from ..envs.spaces import Space
+from ._fast.choices import chosen
 from ._layers import Mlp
 from ._streams import Streams
 
@@ -37,10 +40,8 @@ class LikelihoodActor(nn.Module):
     def sample(self, obs: Tensor) -> Batch:
         out = self.net(obs)
         if self.discrete:
-            log_probs = out.log_softmax(-1)
-            below = log_probs.exp().cumsum(-1)[..., :-1] <= self.rng.uniform(obs.shape[1], 1)
-            action = below.sum(-1)
-            return {"action": action, "log_prob": pick(log_probs, action)}
+            uniform = self.rng.uniform(obs.shape[1], 1)
+            return chosen(out, uniform) or _categorical(out, uniform)
         action = out + self.log_std.exp() * self.rng.normal_like(out)
         return {"action": action, "log_prob": self._gaussian(action, out)}
 
@@ -59,6 +60,12 @@ class LikelihoodActor(nn.Module):
         return self.gaussian_log_prob(action, mean, self.log_std.expand_as(mean))
 
 
+def _categorical(scores: Tensor, uniform: Tensor) -> Batch:
+    log_probs = scores.log_softmax(-1)
+    action = (log_probs.exp().cumsum(-1)[..., :-1] <= uniform).sum(-1)
+    return {"action": action, "log_prob": pick(log_probs, action)}
+
+
 class SquashedActor(nn.Module):
     """tanh of a Gaussian, for agents whose gradient passes through the action."""
 
@@ -70,18 +77,22 @@ class SquashedActor(nn.Module):
         self.rng, self.squashed_log_prob = rng, squashed_log_prob
 
     def sample(self, obs: Tensor) -> Tensor:
-        return self._draw(self.net(obs))[0].tanh()
+        loc, scale, noise = self._draw(self.net(obs))
+        return (loc + scale * noise).tanh()
 
     def sample_with_log_prob(self, obs: Tensor) -> tuple[Tensor, Tensor]:
-        # A log-probability may refuse NaN, which would stop every seed. The seed that has one
+        if self.squashed_log_prob is squashed_log_prob:
+            action, log_prob = SquashedDraw.apply(*self._draw(self.net(obs)))
+            return action, log_prob.sum(-1)
+        # Another log-probability may refuse NaN, which would stop every seed. The seed that has one
         # is still found out, by its next action.
-        pre_tanh, loc, scale = self._draw(self.net(obs).nan_to_num())
+        loc, scale, noise = self._draw(self.net(obs).nan_to_num())
+        pre_tanh = loc + scale * noise
         return pre_tanh.tanh(), self.squashed_log_prob(pre_tanh, loc, scale).sum(-1)
 
     def _draw(self, out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         loc, log_scale = out.chunk(2, -1)
-        scale = log_scale.clamp(-20, 2).exp()
-        return loc + scale * self.rng.normal_like(loc), loc, scale
+        return loc, log_scale.clamp(-20, 2).exp(), self.rng.normal_like(loc)
 
 
 def pick(per_action: Tensor, action: Tensor) -> Tensor:

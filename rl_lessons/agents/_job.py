@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..blocks.buffers._fields import Batch
 from ..envs.collector import Collector
+from ._fast.graphs import Captured, Update
 from ._logbook import Logbook
 from ._optimizer import Adam
 from ._streams import Streams
@@ -52,6 +53,7 @@ class Job:
         self.logbook = Logbook(collector.seeds, steps)
         self.log = self.logbook.log
         self.iteration = 0
+        self.graphs = self.device.type == "cuda"
         self._parts: dict[str, Any] = {}
         self._tail: Batch = {}
 
@@ -84,6 +86,11 @@ class Job:
 
     def adam(self, *modules: nn.Module | Tensor, lr: float, **options: float) -> Adam:
         return Adam(*modules, lr=lr, log=self.log, **options)
+
+    def update(self, function: Update) -> Update:
+        """Marks a function of a batch that runs the same tensor operations at every call, logs a
+        loss, and returns nothing with a gradient. On CUDA it becomes a graph."""
+        return Captured(function, self.logbook, self.device) if self.graphs else function
 
     def random_actions(self) -> Tensor:
         """Uniform in [-1, 1], for every environment."""

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ._fast.layers import network
+from ._fast.products import paired
 from ._streams import Streams
 
 M = TypeVar("M", bound=nn.Module)
@@ -43,7 +45,8 @@ class Mlp(nn.Module):
     def __init__(self, weights: Sequence[Tensor], activation: str) -> None:
         """From each layer's `[seeds, out, in]` weights, and then its `[seeds, out, 1]` biases."""
         super().__init__()
-        self.activation, self.layers = activation, len(weights) // 2
+        self.activation = activation
+        _check_fit(weights)
         for i, tensor in enumerate(weights):
             self.register_parameter(f"{'wb'[i % 2]}{i // 2}", nn.Parameter(tensor))
 
@@ -75,30 +78,43 @@ class Mlp(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         x = inputs[0] if len(inputs) == 1 else torch.cat(inputs, -1)
         if x.ndim == 3:
-            return self.head(self.hidden(x))
+            return self._whole(x)
         x = x.movedim(-3, 0)  # fold time into the batch
-        return self.head(self.hidden(x.flatten(1, -2))).unflatten(1, x.shape[1:-1]).movedim(0, -3)
+        return self._whole(x.flatten(1, -2)).unflatten(1, x.shape[1:-1]).movedim(0, -3)
 
     def hidden(self, x: Tensor) -> Tensor:
         """The last hidden layer, for `[seeds, batch, in]`."""
-        alone, x = len(x) == 1, _paired(x).mT  # the batch goes last: few columns are the slow kind
-        for layer in range(self.layers - 1):
-            x = _ACTIVATIONS[self.activation](self._linear(layer, x))
-        return x.mT[:1] if alone else x.mT
+        return _layers(x, self._weights()[:-2], self.activation)
 
     def head(self, hidden: Tensor) -> Tensor:
-        out = self._linear(self.layers - 1, _paired(hidden.mT)).mT
-        return out[:1] if len(hidden) == 1 else out
+        return _layers(hidden, self._weights()[-2:], None)
 
-    def _linear(self, layer: int, x: Tensor) -> Tensor:
-        bias, weight = getattr(self, f"b{layer}"), getattr(self, f"w{layer}")
-        return torch.baddbmm(_paired(bias), _paired(weight), x)
+    def _whole(self, x: Tensor) -> Tensor:
+        return network(self.activation, self._plain, x, self._weights())
+
+    def _plain(self, x: Tensor, *weights: Tensor) -> Tensor:
+        return _layers(_layers(x, weights[:-2], self.activation), weights[-2:], None)
+
+    def _weights(self) -> list[Any]:
+        return list(self._parameters.values())
 
 
-def _paired(x: Tensor) -> Tensor:
-    """A seed that is alone is computed twice. A batch of one goes to a kernel that rounds
-    otherwise, and within a thousand steps SAC would make a different run of that."""
-    return torch.cat([x, x]) if len(x) == 1 else x
+def _layers(x: Tensor, weights: Sequence[Tensor], activation: str | None) -> Tensor:
+    alone, x = len(x) == 1, paired(x).mT  # the batch goes last: few columns are the slow kind
+    for weight, bias in zip(weights[::2], weights[1::2], strict=True):
+        x = torch.baddbmm(paired(bias), paired(weight), x)
+        x = _ACTIVATIONS[activation](x) if activation else x
+    return x.mT[:1] if alone else x.mT
+
+
+def _check_fit(weights: Sequence[Tensor]) -> None:
+    """Weights may come from a file, and the compiled passes check no bounds."""
+    seeds, _, inputs = weights[0].shape
+    for weight, bias in zip(weights[::2], weights[1::2], strict=True):
+        outputs = weight.shape[1]
+        if (weight.shape, bias.shape) != ((seeds, outputs, inputs), (seeds, outputs, 1)):
+            raise ValueError("The shapes of this network's layers do not fit each other.")
+        inputs = outputs
 
 
 def _orthogonal(rng: Streams, rows: int, columns: int) -> Tensor:

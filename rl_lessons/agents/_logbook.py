@@ -1,6 +1,7 @@
 """Each seed's losses over time, and which seeds have diverged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,18 @@ class Logbook:
     def log(self, **values: Tensor) -> None:
         """Note `[seeds]` numbers."""
         self._pending += [(name, value.detach()) for name, value in values.items()]
+
+    def extend(self, names: Sequence[str], rows: Tensor) -> None:
+        self._pending += zip(names, rows, strict=True)
+
+    @contextmanager
+    def diverted(self) -> Iterator[list[tuple[str, Tensor]]]:
+        """What is logged inside goes to this list, and not into the book."""
+        kept, self._pending = self._pending, []
+        try:
+            yield self._pending
+        finally:
+            self._pending = kept
 
     def check(self, rollout: Mapping[str, Tensor]) -> None:
         """Mark the seeds with NaN or inf in `[T, seeds, ...]` fields."""

@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from ..blocks._fast.kernels import is_ordinary
 from ..blocks.routing import gather_parameters
+from ._fast.adam import BETAS, CompiledAdam
+from ._fast.layers import wanting_only
 
 
 class Adam:
@@ -21,16 +24,28 @@ class Adam:
         eps: float = 1e-8,
     ) -> None:
         self.parameters = gather_parameters(*modules)
-        self.lr, self.max_norm, self.eps, self._log = lr, max_norm, eps, log
+        self.max_norm, self.eps, self._log = max_norm, eps, log
         self._state = {
             "mean": [torch.zeros_like(p) for p in self.parameters],
             "square": [torch.zeros_like(p) for p in self.parameters],
             "steps": [p.new_zeros((), dtype=torch.float32) for p in self.parameters],
         }
-        self._steps = 0
-        self._groups: dict[bool, list[int]] = {}
-        for i, p in enumerate(self.parameters):
-            self._groups.setdefault(p.device.type != "cpu" or p[0].numel() % 16 == 0, []).append(i)
+        self._steps, self._compiled = 0, None
+        if is_ordinary(*self.parameters) and all(p.is_contiguous() for p in self.parameters):
+            self._compiled = CompiledAdam(self.parameters, self._state)
+        # A CUDA graph would freeze a number, but reads a tensor afresh each time.
+        self._on_cuda = self.parameters[0].device.type == "cuda"
+        self._lr: Any = torch.zeros_like(self._state["steps"][0]) if self._on_cuda else 0.0
+        self.lr = lr
+
+    @property
+    def lr(self) -> float:
+        return float(self._lr)
+
+    @lr.setter
+    def lr(self, lr: float) -> None:
+        lr = min(lr, 1e37)  # above that, torch raises where the seeds should simply diverge
+        self._lr = self._lr.fill_(lr) if self._on_cuda else float(lr)
 
     def minimize(self, **losses: Tensor) -> None:
         """One step on the sum of these `[seeds]` losses, each logged under its name."""
@@ -45,34 +60,31 @@ class Adam:
                 f"{' + '.join(losses)} carries no gradient. Does one of your blocks detach its "
                 "result, or compute it in numpy?"
             )
-        grads = torch.autograd.grad(
-            total, self.parameters, retain_graph=keep_graph, materialize_grads=True
-        )
-        return [grad.contiguous() for grad in grads]  # the fused kernel reads raw memory
+        with wanting_only(self.parameters):
+            grads = torch.autograd.grad(
+                total, self.parameters, retain_graph=keep_graph, materialize_grads=True
+            )
+        return [grad.contiguous() for grad in grads]  # the kernels read raw memory
 
     @torch.no_grad()
     def step(self, grads: list[Tensor]) -> None:
+        self._steps += 1
+        if self._compiled:
+            return self._compiled.step(grads, self._steps, self._lr, self.eps, self.max_norm)
         if self.max_norm < math.inf:
             # One norm a seed. A single norm would let one seed's spike shrink every seed's step.
             norm = torch.cat([grad.flatten(1) for grad in grads], 1).norm(dim=1)
             factor = (self.max_norm / norm).clamp(max=1)[:, None, None]
             grads = [grad * factor for grad in grads]
         mean, square, steps = self._state.values()
-        lr = min(self.lr, 1e37)  # above that, torch raises where the seeds should simply diverge
-        # The fused kernel rounds the last few numbers of a tensor otherwise than the rest. It gets
-        # only those tensors that have no such remainder, however many seeds there are.
-        for fused, places in self._groups.items():
-            own = [[x[i] for i in places] for x in (self.parameters, grads, mean, square, steps)]
-            adam(
-                own[0], own[1], own[2], own[3], [], own[4],
-                lr=lr, beta1=0.9, beta2=0.999, eps=self.eps,
-                weight_decay=0.0, amsgrad=False, maximize=False, fused=fused, foreach=False,
-            )  # fmt: skip
-        self._steps += 1
-        if self._steps % 100 == 0:
-            # A dead unit's moments decay into denormal floats, which many CPUs take long over.
-            for moment in (*mean, *square):
-                moment.masked_fill_(moment.abs() < 1e-30, 0)
+        # The CPU's fused kernel rounds a tensor's last few numbers otherwise than the rest, so a
+        # seed's step would depend on its company.
+        adam(
+            self.parameters, grads, mean, square, [], steps,
+            lr=self._lr, beta1=BETAS[0], beta2=BETAS[1], eps=self.eps, weight_decay=0.0,
+            amsgrad=False, maximize=False, fused=self.parameters[0].device.type != "cpu",
+            foreach=False,
+        )  # fmt: skip
 
     def state_dict(self) -> dict[str, Any]:
         return {name: list(tensors) for name, tensors in self._state.items()}

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..blocks._devices import upload
 from ..blocks.buffers._fields import Batch
 from ..blocks.buffers._rows import last_of_each
 from ..blocks.buffers._sum_tree import SumTree
@@ -51,7 +52,7 @@ class Replay:
         if kept is not None:
             kept = kept[index[kept] >= 0]
             index, rows = index[kept], rows[kept]
-        self._rows.index_copy_(0, torch.from_numpy(index).to(rows.device), rows)
+        self._rows.index_copy_(0, upload(index, rows.device), rows)
         self.seen += slots.shape[1]
 
     def sample(self, batch_size: int, rng: Streams | None = None) -> Batch:
@@ -93,7 +94,7 @@ class Replay:
         self._layout, self._rows = layout, torch.zeros(shape, device=self.rng.device)
 
     def _gather(self, slots: np.ndarray) -> Batch:
-        index = torch.from_numpy((self._first + slots).ravel()).to(self._rows.device)
+        index = upload((self._first + slots).ravel(), self._rows.device)
         return self._unpacked(self._rows.index_select(0, index).view(*slots.shape, -1))
 
     def _unpacked(self, rows: Tensor) -> Batch:
@@ -125,7 +126,7 @@ class PrioritizedReplay(Replay):
         self._branch = 1 << (capacity - 1).bit_length()
         self._leaf = np.arange(len(rng))[:, None] * self._branch
         self._tree = SumTree()
-        self._tree.set(self._leaf[-1] + self._branch - 1, np.zeros(1))  # its full size, at once
+        self._tree.reserve(len(rng) * self._branch)
 
     def add(self, windows: Mapping[str, Tensor]) -> None:
         slots = self._slots(windows["reward"].shape[2])
@@ -137,9 +138,9 @@ class PrioritizedReplay(Replay):
         fractions = self.rng.array(lambda rng: rng.random(batch_size))
         leaves = self._tree.find(fractions, first=self._leaf, span=self._branch)
         chances, slots = self._tree.leaves[leaves], leaves - self._leaf
-        weight = torch.from_numpy((chances.min(1, keepdims=True) / chances) ** beta)
-        extra = {"index": torch.from_numpy(slots), "weight": weight.to(self._rows.dtype)}
-        return self._gather(slots) | {k: x.to(self._rows.device) for k, x in extra.items()}
+        weight, device = (chances.min(1, keepdims=True) / chances) ** beta, self._rows.device
+        extra = {"index": upload(slots, device), "weight": upload(weight, device, self._rows.dtype)}
+        return self._gather(slots) | extra
 
     def update_priorities(self, index: Tensor, errors: Tensor) -> None:
         priorities = errors.detach().abs().nan_to_num().cpu().double().numpy() + 1e-6

@@ -1,11 +1,18 @@
 """Random numbers with a generator for each seed, so that no seed's depend on its company."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from ..blocks._devices import upload
+
+Drawing = Callable[[np.random.Generator], Any]
+_SUPPLIER: ContextVar[Any] = ContextVar("supplier", default=None)
 
 
 class Streams:
@@ -21,13 +28,16 @@ class Streams:
     def __len__(self) -> int:
         return len(self._rngs)
 
-    def array(self, draw: Callable[[np.random.Generator], Any]) -> np.ndarray:
+    def array(self, draw: Drawing) -> np.ndarray:
         return np.array([draw(rng) for rng in self._rngs])
 
-    def tensor(self, draw: Callable[[np.random.Generator], Any]) -> Tensor:
-        drawn = torch.from_numpy(self.array(draw))
-        dtype = torch.get_default_dtype() if drawn.is_floating_point() else drawn.dtype
-        return drawn.to(dtype).to(self.device)
+    def tensor(self, draw: Drawing) -> Tensor:
+        return (_SUPPLIER.get() or Streams._fresh)(self, draw)
+
+    def _fresh(self, draw: Drawing) -> Tensor:
+        drawn = self.array(draw)
+        dtype = torch.get_default_dtype() if drawn.dtype.kind == "f" else None
+        return upload(drawn, self.device, dtype)
 
     def uniform(self, *shape: int) -> Tensor:
         """In [0, 1)."""
@@ -35,7 +45,8 @@ class Streams:
 
     def normal_like(self, x: Tensor) -> Tensor:
         """Standard normal noise for a `[seeds, ...]` tensor."""
-        return self.tensor(lambda rng: rng.standard_normal(x.shape[1:], dtype=np.float32))
+        shape = tuple(x.shape[1:])
+        return self.tensor(lambda rng: rng.standard_normal(shape, np.float32))
 
     def integers(self, n: int, size: int) -> np.ndarray:
         return (self.array(lambda rng: rng.random(size)) * n).astype(np.int64)
@@ -46,3 +57,43 @@ class Streams:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for rng, saved in zip(self._rngs, state["generators"], strict=True):
             rng.bit_generator.state = saved
+
+
+class Draw(NamedTuple):
+    """A draw that can be made again, into the same memory. A CUDA graph needs that."""
+
+    streams: Streams
+    drawing: Drawing
+    tensor: Tensor
+
+    def again(self) -> None:
+        self.tensor.copy_(self.streams._fresh(self.drawing))
+
+
+@contextmanager
+def _supplied_by(supplier: Callable[[Streams, Drawing], Tensor]) -> Iterator[None]:
+    token = _SUPPLIER.set(supplier)
+    try:
+        yield
+    finally:
+        _SUPPLIER.reset(token)
+
+
+@contextmanager
+def noting_draws() -> Iterator[list[Draw]]:
+    draws: list[Draw] = []
+
+    def note(streams: Streams, drawing: Drawing) -> Tensor:
+        draws.append(Draw(streams, drawing, streams._fresh(drawing)))
+        return draws[-1].tensor
+
+    with _supplied_by(note):
+        yield draws
+
+
+@contextmanager
+def drawn_from(draws: Sequence[Draw]) -> Iterator[None]:
+    """Inside, nothing is drawn: these tensors are handed out in order."""
+    left = iter(draws)
+    with _supplied_by(lambda streams, drawing: next(left).tensor):
+        yield

@@ -111,6 +111,22 @@ def train(
         exploring = coin < config.epsilon + (1 - config.epsilon) * left
         return torch.where(exploring, (dice * job.actions.size).long(), online(obs).argmax(-1))
 
+    @job.update
+    def update(batch: Batch) -> Batch:
+        with torch.no_grad():
+            targets = n_step_returns(
+                batch["reward"] if relabel is None else _relabelled(batch, relabel),
+                next_values(online, target, batch["next_obs"], config.double),
+                terminated=batch["terminated"],
+                truncated=batch["truncated"],
+                gamma=config.gamma,
+                n=config.n_step,
+            )[0]  # of each window's first step
+        values = pick(online(batch["obs"][0]), batch["action"][0])
+        adam.minimize(td_loss=td_loss(values, targets, batch.get("weight", 1.0), config.huber))
+        job.log(value=values.mean(-1))
+        return {"error": values.detach() - targets}
+
     for i in job.iterations(online=online, target=target, adam=adam, replay=replay, second=second):
         if window := job.windows(act, config.n_step):
             replay.add(window)
@@ -127,22 +143,11 @@ def train(
         else:
             batch = replay.sample(config.batch)
 
-        with torch.no_grad():
-            targets = n_step_returns(
-                batch["reward"] if relabel is None else _relabelled(batch, relabel),
-                next_values(online, target, batch["next_obs"], config.double),
-                terminated=batch["terminated"],
-                truncated=batch["truncated"],
-                gamma=config.gamma,
-                n=config.n_step,
-            )[0]  # of each window's first step
-        values = pick(online(batch["obs"][0]), batch["action"][0])
         adam.lr = config.lr * (1 - job.progress if config.anneal else 1)
-        adam.minimize(td_loss=td_loss(values, targets, batch.get("weight", 1.0), config.huber))
-        job.log(value=values.mean(-1))
+        errors = update(batch)["error"]
 
         if isinstance(replay, PrioritizedReplay):
-            replay.update_priorities(batch["index"], values - targets)
+            replay.update_priorities(batch["index"], errors)
         if i % config.target_period == 0:
             soft_update(target=target, source=online, tau=config.tau)
 

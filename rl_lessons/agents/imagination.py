@@ -126,15 +126,8 @@ def train(
     def act(obs: Tensor) -> Tensor:
         return job.random_actions() if job.step < config.warmup else actor.sample(obs)
 
-    for _ in job.iterations(
-        model=model, actor=actor, critic=critic, slow_critic=slow_critic,
-        model_adam=model_adam, actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
-    ):  # fmt: skip
-        if window := job.windows(act, config.path):
-            replay.add(window)
-        if job.step < config.warmup or not len(replay):
-            continue
-        paths = replay.sample(config.batch)
+    @job.update
+    def update(paths: Batch) -> None:
         model_adam.minimize(model_loss=model_loss(model, paths))
 
         # The actor's gradient passes through the model and the critic, and changes neither.
@@ -158,5 +151,14 @@ def train(
         critic_adam.minimize(critic_loss=(weights * misses.square()).mean((0, 2)))
         soft_update(target=slow_critic, source=critic, tau=config.tau)
         job.log(entropy=-log_probs.mean((0, 2)), value=returns[0].mean(-1))
+
+    for _ in job.iterations(
+        model=model, actor=actor, critic=critic, slow_critic=slow_critic,
+        model_adam=model_adam, actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
+    ):  # fmt: skip
+        if window := job.windows(act, config.path):
+            replay.add(window)
+        if job.step >= config.warmup and len(replay):
+            update(replay.sample(config.batch))
 
     return Policy._of(job, "pre_tanh", actor.net, [critic])

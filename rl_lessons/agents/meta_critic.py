@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from ..blocks.buffers._fields import Batch
 from ..blocks.hotplug import hot_plug, sgd_step
 from ..blocks.targets import soft_update
 from . import td3
@@ -72,27 +73,20 @@ def train(
     meta = Mlp.new(rng, job.sizes(config, config.hidden, 1))
     meta_adam, lr = job.adam(meta, lr=config.meta_lr), torch.tensor(config.lr, device=job.device)
 
-    for i in job.iterations(
-        actor=actor, critics=critics, slow_actor=slow_actor, slow_critics=slow_critics,
-        actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
-        meta=meta, meta_adam=meta_adam, meta_rng=rng,
-    ):  # fmt: skip
-        replay.add(job.collect(lambda obs: explore(job, config, actor, obs), 1))
-        if job.step < config.warmup:
-            continue
-        batch = Transitions.of(replay.sample(config.batch))
+    @job.update
+    def update_critics(rows: Batch) -> None:
+        batch = Transitions.of(rows)
         targets = td_targets(job, config, slow_actor, slow_critics, batch)
         critic_adam.minimize(critic_loss=critic_loss(critics, batch, targets))
-        if i % config.delay:
-            continue
 
-        unseen = Transitions.of(replay.sample(config.batch, rng)).obs
+    @job.update
+    def update_actor(states: Batch) -> None:
         own, auxiliary, meta_loss = losses(
             actor,
             critics,
             meta,
-            batch.obs,
-            unseen,
+            states["obs"],
+            states["unseen"],
             lambda weights, loss: sgd_step(weights, loss, lr),
         )
         # Both gradients before either step, since each loss was computed from both networks.
@@ -103,5 +97,18 @@ def train(
 
         soft_update(target=slow_actor, source=actor, tau=config.tau)
         soft_update(target=slow_critics, source=critics, tau=config.tau)
+
+    for i in job.iterations(
+        actor=actor, critics=critics, slow_actor=slow_actor, slow_critics=slow_critics,
+        actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
+        meta=meta, meta_adam=meta_adam, meta_rng=rng,
+    ):  # fmt: skip
+        replay.add(job.collect(lambda obs: explore(job, config, actor, obs), 1))
+        if job.step < config.warmup:
+            continue
+        update_critics(rows := replay.sample(config.batch))
+        if i % config.delay == 0:
+            unseen = replay.sample(config.batch, rng)
+            update_actor({"obs": rows["obs"][0], "unseen": unseen["obs"][0]})
 
     return Policy._of(job, "pre_tanh", actor, [critics.first, critics.second])

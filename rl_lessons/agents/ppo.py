@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..blocks.baselines import standardize
+from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import gaussian_log_prob
 from ..blocks.returns import gae
 from ._actors import LikelihoodActor
@@ -72,6 +73,18 @@ def train(
     see = moments.scaled if config.normalize_obs else torch.nn.Identity()
     moments.observe(job.obs)
 
+    @job.update
+    def update(batch: Batch) -> Batch:
+        log_prob, entropy = actor.judge(batch["obs"], batch["action"])
+        log_ratio = log_prob - batch["log_prob"]
+        ratio, predicted = log_ratio.exp(), critic(batch["obs"])[..., 0]
+        adam.minimize(
+            policy_loss=-clipped_objective(ratio, batch["advantage"], config.clip).mean(-1),
+            value_loss=config.value_weight * value_loss(predicted, batch["return"]),
+            entropy_loss=-config.entropy_weight * entropy.mean(-1),
+        )
+        return {"entropy": entropy.detach(), "log_ratio": log_ratio.detach()}
+
     for _ in job.iterations(actor=actor, critic=critic, adam=adam, moments=moments, scale=scale):
         adam.lr = config.lr * (1 - job.progress if config.anneal else 1)
         rollout = job.collect(lambda obs: actor.sample(see(obs)), config.rollout)
@@ -90,20 +103,13 @@ def train(
         data |= {"obs": obs, "return": advantages + values}
         data["advantage"] = standardize(advantages, dim=(0, 2))  # over time and envs, not seeds
         for batch in job.minibatches(data, config.batch, config.epochs):
-            log_prob, entropy = actor.judge(batch["obs"], batch["action"])
-            ratio = (log_prob - batch["log_prob"]).exp()
-            predicted = critic(batch["obs"])[..., 0]
-            adam.minimize(
-                policy_loss=-clipped_objective(ratio, batch["advantage"], config.clip).mean(-1),
-                value_loss=config.value_weight * value_loss(predicted, batch["return"]),
-                entropy_loss=-config.entropy_weight * entropy.mean(-1),
-            )
+            last = update(batch)
 
         # Only now, so that the policy that acted and the policy that learned saw the same inputs.
         moments.observe(rollout["obs"])
         job.log(
-            entropy=entropy.mean(-1),
-            kl=(ratio - 1 - log_prob + batch["log_prob"]).mean(-1),
+            entropy=last["entropy"].mean(-1),
+            kl=(last["log_ratio"].expm1() - last["log_ratio"]).mean(-1),
             value=values.mean((0, 2)) * scale.std[:, 0].to(values.dtype).to(values.device),
         )
 

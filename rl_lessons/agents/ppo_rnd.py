@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..blocks.baselines import standardize
+from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import gaussian_log_prob
 from ..blocks.returns import gae
 from . import ppo
@@ -63,6 +64,19 @@ def train(
     see = moments.scaled if config.normalize_obs else torch.nn.Identity()
     moments.observe(job.obs)
 
+    @job.update
+    def update(batch: Batch) -> Batch:
+        log_prob, entropy = actor.judge(batch["obs"], batch["action"])
+        ratio = (log_prob - batch["log_prob"]).exp()
+        misses = value_loss(critic(batch["obs"]).mT, batch["return"].mT)  # [seeds, heads]
+        adam.minimize(
+            policy_loss=-clipped_objective(ratio, batch["advantage"], config.clip).mean(-1),
+            value_loss=config.value_weight * misses[:, 0],
+            bonus_value_loss=config.value_weight * misses[:, 1],
+            entropy_loss=-config.entropy_weight * entropy.mean(-1),
+        )
+        return {"entropy": entropy.detach()}
+
     for _ in job.iterations(
         actor=actor, critic=critic, adam=adam,
         random=random, predictor=predictor, predictor_adam=predictor_adam,
@@ -96,21 +110,13 @@ def train(
         data |= {"obs": obs, "novel": novel, "return": torch.stack([plain, curious], -1) + values}
         data["advantage"] = standardize(plain + config.bonus_weight * curious, dim=(0, 2))
         for batch in job.minibatches(data, config.batch, config.epochs):
-            log_prob, entropy = actor.judge(batch["obs"], batch["action"])
-            ratio = (log_prob - batch["log_prob"]).exp()
-            misses = value_loss(critic(batch["obs"]).mT, batch["return"].mT)  # [seeds, heads]
-            adam.minimize(
-                policy_loss=-clipped_objective(ratio, batch["advantage"], config.clip).mean(-1),
-                value_loss=config.value_weight * misses[:, 0],
-                bonus_value_loss=config.value_weight * misses[:, 1],
-                entropy_loss=-config.entropy_weight * entropy.mean(-1),
-            )
+            last = update(batch)
         for batch in job.minibatches(data, config.batch, epochs=1):
             missed = prediction_error(predictor, random, batch["novel"])
             predictor_adam.minimize(predictor_loss=missed.mean(-1))
 
         moments.observe(rollout["obs"])
-        job.log(entropy=entropy.mean(-1), bonus=error.mean((0, 2)))
+        job.log(entropy=last["entropy"].mean(-1), bonus=error.mean((0, 2)))
 
     output: Any = "scores" if actor.discrete else "mean"
     kept = moments if config.normalize_obs else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ..blocks.buffers._fields import Batch
 from ..blocks.squashed import squashed_log_prob
 from ..blocks.targets import soft_update
 from ._actors import SquashedActor
@@ -72,14 +73,9 @@ def train(
     def act(obs: Tensor) -> Tensor:
         return job.random_actions() if job.step < config.warmup else actor.sample(obs)
 
-    for _ in job.iterations(
-        actor=actor, critics=critics, targets=targets, price=price,
-        actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
-    ):  # fmt: skip
-        replay.add(job.collect(act, 1))
-        if job.step < config.warmup:
-            continue
-        batch, alpha = Transitions.of(replay.sample(config.batch)), log_alpha.detach().exp()
+    @job.update
+    def update(rows: Batch) -> None:
+        batch, alpha = Transitions.of(rows), log_alpha.detach().exp()
 
         with torch.no_grad():
             action, log_prob = actor.sample_with_log_prob(batch.next_obs)
@@ -96,5 +92,13 @@ def train(
 
         soft_update(target=targets, source=critics, tau=config.tau)
         job.log(entropy=entropy, alpha=alpha[:, 0], value=values.mean((0, 2)))
+
+    for _ in job.iterations(
+        actor=actor, critics=critics, targets=targets, price=price,
+        actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
+    ):  # fmt: skip
+        replay.add(job.collect(act, 1))
+        if job.step >= config.warmup:
+            update(replay.sample(config.batch))
 
     return Policy._of(job, "pre_tanh", actor.net, [critics.first, critics.second])

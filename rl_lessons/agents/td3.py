@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..blocks.buffers._fields import Batch
 from ..blocks.targets import soft_update
 from ._job import Job, Transitions
 from ._layers import Mlp, Twins, target_of
@@ -79,6 +80,19 @@ def train(job: Job, config: Config, *, soft_update: Callable[..., None] = soft_u
     actor_adam, critic_adam = job.adam(actor, lr=config.lr), job.adam(critics, lr=config.lr)
     replay = Replay(job.rng, job.room(config.capacity))
 
+    @job.update
+    def update_critics(rows: Batch) -> None:
+        batch = Transitions.of(rows)
+        targets = td_targets(job, config, slow_actor, slow_critics, batch)
+        critic_adam.minimize(critic_loss=critic_loss(critics, batch, targets))
+
+    @job.update
+    def update_actor(rows: Batch) -> None:
+        obs = Transitions.of(rows).obs
+        actor_adam.minimize(actor_loss=actor_loss(critics, obs, actor(obs)))
+        soft_update(target=slow_actor, source=actor, tau=config.tau)
+        soft_update(target=slow_critics, source=critics, tau=config.tau)
+
     for i in job.iterations(
         actor=actor, critics=critics, slow_actor=slow_actor, slow_critics=slow_critics,
         actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
@@ -86,14 +100,8 @@ def train(job: Job, config: Config, *, soft_update: Callable[..., None] = soft_u
         replay.add(job.collect(lambda obs: explore(job, config, actor, obs), 1))
         if job.step < config.warmup:
             continue
-        batch = Transitions.of(replay.sample(config.batch))
-        targets = td_targets(job, config, slow_actor, slow_critics, batch)
-        critic_adam.minimize(critic_loss=critic_loss(critics, batch, targets))
-        if i % config.delay:
-            continue
-
-        actor_adam.minimize(actor_loss=actor_loss(critics, batch.obs, actor(batch.obs)))
-        soft_update(target=slow_actor, source=actor, tau=config.tau)
-        soft_update(target=slow_critics, source=critics, tau=config.tau)
+        update_critics(rows := replay.sample(config.batch))
+        if i % config.delay == 0:
+            update_actor(rows)
 
     return Policy._of(job, "pre_tanh", actor, [critics.first, critics.second])

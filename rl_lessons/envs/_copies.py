@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..blocks._devices import upload
 from ..blocks.errors import ShapeError
+from ._fast import compiled_step
 from .spaces import Space
 from .world import World
 
@@ -92,8 +94,8 @@ class WorldCopies:
         self.obs = self._observe(self.state)
 
     def step(self, action: Tensor, wanted: np.ndarray | None) -> Outcome:
-        state, reward, terminated = _checked_results(
-            self.world.step(self.state, action, self._noise()), self.state
+        state, reward, terminated = compiled_step(self.world, self.state, action) or (
+            _checked_results(self.world.step(self.state, action, self._noise()), self.state)
         )
         self.clock += 1
         truncated = self.clock == (self.world.time_limit or 0)
@@ -108,14 +110,14 @@ class WorldCopies:
 
     def _starts(self, copies: Sequence[int]) -> Tensor:
         states = np.array([self.world.start(self.rngs[copy]) for copy in copies], dtype=np.float64)
-        return torch.from_numpy(states).to(self.dtype).to(self.device)
+        return upload(states, self.device, self.dtype)
 
     def _noise(self) -> Tensor:
         if not self.world.draws:
             return self.state[..., :0]
         shape = self.envs, self.world.draws
         noise = np.stack([rng.standard_normal(shape) for rng in self.rngs[:: self.envs]])
-        return torch.from_numpy(noise).to(self.dtype).to(self.device)
+        return upload(noise, self.device, self.dtype)
 
     def _observe(self, state: Tensor) -> Tensor:
         obs = self.world.observe(state)

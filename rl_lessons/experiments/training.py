@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from ..agents._job import Job
+from ..blocks._devices import unwatched
 from ..blocks._inputs import number
 from ..envs.collector import Collector, Seeds
 from .logs import LOGGER
@@ -99,6 +100,8 @@ def carry_out(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None
         )
         keeper = _Keeper(plan, where, folder, checkpoint, show, asked)
         job = Job(collector, plan.steps, keeper)
+        job.graphs &= not plan.blocks  # a graph would replay a block's kernels, and not its Python
+        stack.enter_context(unwatched())  # the logbook finds NaN, without a wait at every check
         run = keeper.finish(job, plan.trainer()(job))
 
     run._env = plan.env

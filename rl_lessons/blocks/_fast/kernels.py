@@ -83,7 +83,8 @@ def on_host(x: Any) -> np.ndarray | None:
 
 def is_ordinary(*tensors: Tensor) -> bool:
     """Whether a kernel could take them inside an `autograd.Function`."""
-    if not usable():
-        return False
-    with torch.no_grad():
-        return all(on_host(x) is not None for x in tensors)
+    return usable() and all(
+        type(x) in (Tensor, nn.Parameter)
+        and on_host(x.detach() if x.requires_grad else x) is not None
+        for x in tensors
+    )

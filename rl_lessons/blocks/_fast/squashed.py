@@ -11,7 +11,7 @@ from .kernels import is_ordinary
 _CONSTANT = -0.5 * math.log(2 * math.pi) - math.log(4)
 
 
-class _Draw(torch.autograd.Function):
+class SquashedDraw(torch.autograd.Function):
     """tanh(u) and its log-density, for u = loc + scale * noise."""
 
     @staticmethod
@@ -37,4 +37,4 @@ def rsample_with_log_prob(self: Any, sample_shape: Any = (), *, generator: Any =
     untouched = self._has_unit_bounds and "low" not in vars(self) and "high" not in vars(self)
     if not (untouched and self.loc.itemsize >= 4 and is_ordinary(self.loc, self.scale)):
         return NotImplemented
-    return _Draw.apply(self.loc, self.scale, self._noise(sample_shape, generator))
+    return SquashedDraw.apply(self.loc, self.scale, self._noise(sample_shape, generator))

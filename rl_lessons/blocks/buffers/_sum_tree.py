@@ -20,13 +20,15 @@ class SumTree:
     def leaves(self) -> np.ndarray:
         return self._nodes[len(self._nodes) // 2 :]
 
+    def reserve(self, leaves: int) -> None:
+        if leaves > len(old := self.leaves):
+            self._nodes = np.zeros(2 << (leaves - 1).bit_length())
+            self.set(np.arange(len(old)), old)
+
     @shortcut(_fast_tree.set_leaves)
     def set(self, index: np.ndarray, weights: np.ndarray) -> None:
         """Set distinct leaves, growing the tree if need be."""
-        if len(index) and index.max() >= len(self.leaves):
-            old = self.leaves
-            self._nodes = np.zeros(2 << int(index.max()).bit_length())
-            self.set(np.arange(len(old)), old)
+        self.reserve(int(index.max(initial=0)) + 1)
         node = index + len(self.leaves)
         self._nodes[node] = weights
         for _ in range(len(self.leaves).bit_length() - 1):

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from .._devices import upload
 from .._inputs import Seed, count
 from ..errors import NotEnoughData, ShapeError
 from ._fields import Batch
@@ -96,7 +97,7 @@ class EpisodeStore(Store):
             raise ValueError("sample_episodes adds 'mask' itself: leave yours out with fields=.")
         chosen = [self._episodes[i] for i in self._rng.integers(len(self), size=n_episodes)]
         steps = np.array([_steps(episode) for episode in chosen])
-        mask = torch.from_numpy(np.arange(steps.max())[:, None] < steps).to(self.device)
+        mask = upload(np.arange(steps.max())[:, None] < steps, self.device)
         return {**{name: pad_sequence([e[name] for e in chosen]) for name in names}, "mask": mask}
 
     def _contents(self) -> dict[str, Any]:

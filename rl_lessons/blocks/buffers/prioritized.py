@@ -52,6 +52,7 @@ class PrioritizedBuffer(RowStore):
         self._admit(self._write(fields, batched=True))
 
     def _admit(self, slots: np.ndarray) -> None:
+        self._tree.reserve(self.capacity or 0)
         self._tree.set(slots, np.full(len(slots), self._highest))
 
     def sample(

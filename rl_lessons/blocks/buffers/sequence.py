@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._devices import upload
 from .._inputs import Seed, as_flags, as_floats, count, number, widened
 from ..errors import NotEnoughData, ShapeError
 from ._fields import Batch
@@ -107,10 +108,12 @@ class SequenceBuffer(RowStore):
         batch |= self._gather(self._slot(starts + k - 1), ["next_obs", "terminated", "truncated"])
         (stored,) = as_floats(reward=self._gather(self._slot(steps), ["reward"])["reward"])
         rewards = widened(stored).movedim((0, 1), (-2, -1))
-        used = torch.from_numpy(ahead < k).to(self.device)
-        total = (torch.where(used, rewards, 0) * torch.from_numpy(gamma**ahead).to(rewards)).sum(-2)
+        used = upload(ahead < k, self.device)
+        total = (
+            torch.where(used, rewards, 0) * upload(gamma**ahead, self.device, rewards.dtype)
+        ).sum(-2)
         batch["reward"] = total.movedim(-1, 0).to(stored.dtype)
-        discount = torch.from_numpy(gamma**k).to(stored)
+        discount = upload(gamma**k, self.device, stored.dtype)
         batch["discount"] = torch.where(batch["terminated"].bool(), 0, discount)
         return batch
 
