@@ -15,6 +15,8 @@ from .launch.lab import open_lab
 
 __all__ = ["main"]
 
+_MODULES = {"plot": "plotting", "audit": "auditing", "bench": "benching"}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
@@ -39,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _add_sweep(commands)
     _add_plot(commands)
     _add_audit(commands)
+    _add_bench(commands)
 
     ours, options = _split(words) if words[:1] == ["lab"] else (words, [])
     arguments = parser.parse_args(ours)
@@ -47,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command == "lab":
         return _lab(Path(arguments.dir).expanduser(), options)
     try:
-        module = {"plot": "plotting", "audit": "auditing"}.get(arguments.command, "training")
+        module = _MODULES.get(arguments.command, "training")
         run = getattr(
             importlib.import_module(f".commands.{module}", __package__), arguments.command
         )
@@ -152,6 +155,12 @@ def _add_audit(commands: Any) -> None:
         "--allow", action="extend", nargs="+", default=[], metavar="MISTAKE",
         help="count this known mistake, or any limit of 'precision', as a pass",
     )  # fmt: skip
+
+
+def _add_bench(commands: Any) -> None:
+    bench = commands.add_parser("bench", help="time the library on the CPU, and on a GPU beside it")
+    bench.add_argument("--device", help="cpu, cuda or mps (default: the GPU, if there is one)")
+    bench.add_argument("--json", action="store_true", help="print one JSON record, in seconds")
 
 
 def _split(words: list[str]) -> tuple[list[str], list[str]]:

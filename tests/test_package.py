@@ -53,8 +53,25 @@ def test_the_library_loads_no_notebook_package_and_the_command_not_even_torch():
     loaded = python("from rl_lessons import *; import sys; print(*sys.modules)")
     assert "torch" in loaded
     assert not {"gymnasium", "matplotlib", "ipywidgets", "IPython", "scipy", "yaml"} & set(loaded)
-    assert not {"PIL", "distributed", "gym"} & set(loaded)
+    assert not {"PIL", "distributed", "gym", "numba"} & set(loaded)
     assert "torch" not in python("from rl_lessons import cli; import sys; print(*sys.modules)")
+
+
+def test_without_numba_everything_runs_in_torch():
+    code = """import sys; sys.modules["numba"] = None
+import torch, rl_lessons as rl
+no = torch.zeros(2, dtype=torch.bool)
+print(*rl.discounted_returns(torch.ones(2), terminated=no, truncated=no, gamma=0.5).tolist())
+print(rl.train("ppo", "CartPole-v1", seeds=2, steps=256, progress=False).step)"""
+    assert python(code) == ["1.5", "1.0", "256"]
+
+
+def test_a_second_process_compiles_nothing():
+    code = """import numpy as np, rl_lessons as rl
+from rl_lessons.blocks._fast.moments import _absorb
+rl.RunningMeanStd().update(np.ones(3))
+print(len(_absorb.run.stats.cache_misses))"""
+    assert [python(code) for _ in "12"][1] == ["0"]
 
 
 def test_the_wheel_carries_the_notebooks(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+MPS_NOTE = "MPS has no float64: worlds run in float32, and running statistics stay on the CPU."
 _UNWATCHED = ContextVar("unwatched", default=False)
 
 
@@ -18,6 +19,10 @@ def usable_device(device: str | torch.device) -> torch.device:
         raise ValueError(
             f"The device {device!r} cannot be used here. Use 'cpu', or see `rl-lessons doctor`."
         ) from error
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "mps" else torch.float64
 
 
 def upload(

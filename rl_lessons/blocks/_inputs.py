@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ._devices import readable
+from ._devices import readable, widest_float
 from .errors import ShapeError
 
 TensorLike: TypeAlias = Tensor | ArrayLike
@@ -70,8 +70,8 @@ def as_floats(**named: Any) -> list[Tensor]:
         places = ", ".join(f"{name} on {device}" for name, device in devices.items())
         raise ValueError(f"Tensors must be on one device, got {places}. Move them with .to().")
     device = next(iter(devices.values()), None)
-    if dtype == torch.float64 and device is not None and device.type == "mps":
-        dtype = torch.float32  # the widest that it has
+    if dtype == torch.float64 and device is not None:
+        dtype = widest_float(device)
     return [t.to(dtype).to(device) for t in tensors.values()]
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ._bounded import BoundedNormal
+from ._devices import widest_float
 from ._inputs import TensorLike, widened
 from .gaussians import LOG_SQRT_2PI
 
@@ -28,7 +29,7 @@ class ClippedNormal(BoundedNormal):
     def mean(self) -> Tensor:
         """The mean action, lumps included. It is neither `loc` nor clamp(loc)."""
         # The terms cancel when scale is large, so use float64 wherever the device has it.
-        dtype = torch.float32 if self.loc.device.type == "mps" else torch.float64
+        dtype = widest_float(self.loc.device)
         loc, scale, low, high = (p.to(dtype) for p in (self.loc, self.scale, self.low, self.high))
         a, b = (low - loc) / scale, (high - loc) / scale
         below, above = _log_cdf(a).exp(), _log_cdf(-b).exp()

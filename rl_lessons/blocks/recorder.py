@@ -4,12 +4,19 @@ from typing import Any
 
 from torch import Tensor
 
+from ._devices import widest_float
 from ._inputs import as_flags, as_tensor, number, option, same_shape
 from .buffers._fields import Batch, Fields
 from .errors import NotEnoughData
 from .returns import discounted_returns
 
 __all__ = ["EpisodeRecorder"]
+
+
+def _floating(name: str, x: Any) -> Tensor:
+    """So that a first reward of 0 does not make the field an integer."""
+    tensor = as_tensor(name, x)
+    return tensor.to(widest_float(tensor.device))
 
 
 class EpisodeRecorder:
@@ -33,12 +40,12 @@ class EpisodeRecorder:
     def add(self, /, *, reward: Any, terminated: Any, truncated: Any, **fields: Any) -> None:
         """Record one step."""
         step = {
-            "reward": as_tensor("reward", reward).double(),
+            "reward": _floating("reward", reward),
             "terminated": as_flags("terminated", terminated),
             "truncated": as_flags("truncated", truncated),
         }
         if "next_value" in fields:
-            step["next_value"] = as_tensor("next_value", fields["next_value"]).double()
+            step["next_value"] = _floating("next_value", fields["next_value"])
         same_shape(**step)
         rows = self._fields.convert({**fields, **step}, batched=False)
         self._fields.fix(rows)

@@ -7,9 +7,10 @@ from ..experiments.statistics import interval
 from .kit.practice import exercise, mistake, source, yours
 from .kit.progress import progress
 from .kit.results import compare, curves
-from .kit.throughput import throughput
+from .kit.throughput import bench, throughput
 
 __all__ = [
+    "bench",
     "compare",
     "curves",
     "exercise",

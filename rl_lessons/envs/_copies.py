@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..blocks._devices import upload
+from ..blocks._devices import upload, widest_float
 from ..blocks.errors import ShapeError
 from ._fast import compiled_step
 from .spaces import Space
@@ -79,7 +79,7 @@ class WorldCopies:
     def __init__(self, world: World, seeds: Sequence[int], envs: int, device: torch.device) -> None:
         self.world, self.seeds, self.envs, self.device = world, seeds, envs, device
         self.observation_space, self.action_space = _checked_spaces(world)
-        self.dtype = torch.float32 if device.type == "mps" else torch.float64
+        self.dtype = widest_float(device)
         self.restart(0)
 
     def restart(self, offset: int) -> None:

@@ -30,8 +30,7 @@ def seconds_per_call(
     def timed() -> float:
         start = time.perf_counter()
         work()
-        if device.type != "cpu":
-            getattr(torch, device.type).synchronize()
+        wait_for(device)
         return time.perf_counter() - start
 
     timed()
@@ -42,12 +41,25 @@ def seconds_per_call(
     return statistics.median(times)
 
 
+def wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    elif device.type == "mps":
+        torch.mps.synchronize()
+
+
 def duration(seconds: float) -> str:
     """To two or three digits, in µs, ms or s."""
     unit, scale = next(
         u for u in (("µs", 1e6), ("ms", 1e3), ("s", 1)) if seconds * u[1] < 999.5 or u[1] == 1
     )
     return f"{seconds * scale:.{1 if seconds * scale < 10 else 0}f} {unit}"
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "Apple MPS" if device.type == "mps" else processor()
 
 
 def processor() -> str:

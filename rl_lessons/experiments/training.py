@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from ..agents._job import Job
-from ..blocks._devices import unwatched
+from ..blocks._devices import MPS_NOTE, unwatched
 from ..blocks._inputs import number
 from ..envs.collector import Collector, Seeds
 from .logs import LOGGER
@@ -146,6 +146,8 @@ class _Keeper:
             caveat = "" if exact else " Gymnasium's episodes cannot be saved, so new ones begin."
             self.say(logging.INFO, f"Resuming {what}, from step {job.step:,}.{caveat}")
             self.checkpoint = None
+        if job.device.type == "mps":
+            self.say(logging.WARNING, MPS_NOTE)
         self.tenths, self.reported = int(10 * job.progress), set(job.logbook.diverged)
         self.due = time.monotonic() + self.where.checkpoint_every
 

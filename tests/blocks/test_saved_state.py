@@ -1,6 +1,8 @@
 """What users saved must open in every later release. Never regenerate a fixture: add another."""
 
+import copy
 import io
+import pickle
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,20 @@ def test_a_loaded_copy_carries_on_as_the_original_does(name, steps):
 def test_version_1_still_opens(name):
     saved = torch.load(FIXTURE, weights_only=True)[name]
     assert_close(carry_on(name, from_disk(name, saved["state"])), saved["then"])
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("steps", [0, 2, 7])
+@pytest.mark.parametrize("twin", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_so_does_a_deep_copy_or_a_pickle(name, steps, twin):
+    original = lived(name, range(steps))
+    assert_close(carry_on(name, twin(original)), carry_on(name, original))
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_what_the_first_release_pickled_still_opens(name):
+    saved = pickle.loads(FIXTURE.with_name("pickled_v1.pkl").read_bytes())[name]
+    assert_close(carry_on(name, saved), carry_on(name, lived(name, range(7))))
 
 
 @pytest.mark.parametrize("name", BUFFERS)

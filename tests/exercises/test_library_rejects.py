@@ -12,6 +12,7 @@ import warnings
 
 import pytest
 
+from rl_lessons.blocks._fast.kernels import switched_off
 from rl_lessons.exercises.catalogue import exercises
 from tests.exercises.tables import PLUGS, TESTED_IN
 
@@ -45,7 +46,12 @@ def passes(call, name, answer):
         except (Exception, pytest.fail.Exception) as error:
             raise Failed from error
 
-    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+    # The plugs go into the readable bodies, which a compiled shortcut would pass by.
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        warnings.catch_warnings(action="ignore"),
+        switched_off(),
+    ):
         PLUGS[name](patch, answer)
         if handle := getattr(test, "hypothesis", None):
             inner = handle.inner_test

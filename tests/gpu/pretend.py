@@ -1,7 +1,7 @@
-"""A stand-in for CUDA: CPU tensors that say they are on it, and are as strict about it.
+"""A stand-in for a GPU: CPU tensors that say they are on it, and are as strict about it.
 
-It finds a tensor left on the wrong device, or read by numpy without being moved. It says nothing
-about CUDA's own kernels.
+It finds a tensor left on the wrong device, one read by numpy without being moved, and a float64 on
+MPS. It notes every call that would make the host wait. It says nothing about a GPU's own kernels.
 """
 
 import torch
@@ -9,9 +9,11 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten, tree_map
 
-CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
+CPU = torch.device("cpu")
 # CUDA lets these take CPU tensors beside its own.
 MAY_MIX = {"copy_", "__getitem__", "__setitem__", "_has_compatible_shallow_copy_type"}
+READS = {"item", "tolist", "numpy", "equal", "nonzero", "unique", "masked_select"}
+READS |= {"__bool__", "__int__", "__float__", "__index__"}
 
 
 class Far(Tensor):
@@ -26,43 +28,57 @@ class Far(Tensor):
         return copy
 
 
-def far(x):
-    if type(x) is Tensor:
-        x.__class__ = Far
-    return x
+class PretendGpu(TorchFunctionMode):
+    def __init__(self, kind="cuda"):
+        super().__init__()
+        self.device, self.waits, self.uploads = torch.device(kind, 0), [], 0
 
-
-class PretendCuda(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), function.__name__
         tensors = [x for x in tree_flatten((args, kwargs))[0] if isinstance(x, Tensor)]
         is_far = any(isinstance(x, Far) for x in tensors)
         if name == "__get__" and function.__self__ is Tensor.device:
-            return CUDA if is_far else CPU
+            return self.device if is_far else CPU
         if name in ("to", "cpu"):
             return self.move(*args, **kwargs | ({"device": CPU} if name == "cpu" else {}))
+        if name == "pin_memory":
+            return args[0].clone()
         if name == "_parse_to":
             return function(*args, **kwargs)
         if is_far and (name == "__array__" or (name == "numpy" and not kwargs.get("force"))):
-            raise TypeError("can't convert a cuda tensor to numpy")
+            raise TypeError("can't convert a GPU's tensor to numpy")
         if is_far and any(not isinstance(x, Far) and x.ndim for x in tensors):
             indexes_a_near_tensor = name == "__getitem__" and not isinstance(args[0], Far)
             if name not in MAY_MIX or indexes_a_near_tensor:
-                raise RuntimeError(f"{name} found at least two devices, cuda and cpu")
+                raise RuntimeError(f"{name} found at least two devices")
             is_far = isinstance(args[0], Far)
+            self.waits.append(name)
+        masked = name == "__getitem__" and any(x.dtype == torch.bool for x in tensors[1:])
         if kwargs.get("device") is not None:
-            is_far, kwargs["device"] = torch.device(kwargs["device"]).type == "cuda", CPU
+            is_far, kwargs["device"] = torch.device(kwargs["device"]).type != "cpu", CPU
+        if is_far and (masked or name in {*READS, "tensor", "as_tensor", "new_tensor"}):
+            self.waits.append(name)
         result = function(*args, **kwargs)
-        return tree_map(far, result) if is_far else result
+        return tree_map(self.far, result) if is_far else result
 
-    def move(self, x, *targets, device=None, dtype=None, copy=False):
+    def far(self, x):
+        if type(x) is Tensor:
+            if x.dtype == torch.float64 and self.device.type == "mps":
+                raise TypeError("MPS has no float64")
+            x.__class__ = Far
+        return x
+
+    def move(self, x, *targets, device=None, dtype=None, copy=False, non_blocking=False):
         for target in targets:
             if isinstance(target, Tensor):
-                device, dtype = CUDA if isinstance(target, Far) else CPU, target.dtype
+                device, dtype = self.device if isinstance(target, Far) else CPU, target.dtype
             elif isinstance(target, torch.dtype):
                 dtype = target
             elif isinstance(target, str | torch.device):
                 device = target
-        to_far = isinstance(x, Far) if device is None else torch.device(device).type == "cuda"
-        moved = x.to(dtype or x.dtype, copy=copy or to_far != isinstance(x, Far))
-        return far(moved) if to_far else moved
+        to_far = isinstance(x, Far) if device is None else torch.device(device).type != "cpu"
+        if crosses := to_far != isinstance(x, Far):
+            self.uploads += to_far
+            self.waits += [] if to_far and non_blocking else ["to"]
+        moved = x.to(dtype or x.dtype, copy=copy or crosses)
+        return self.far(moved) if to_far else moved

@@ -18,7 +18,7 @@ from ...blocks._fast.kernels import is_ordinary, kernel
 from .products import aligned, product
 
 _NARROW = 4
-_NONE = np.empty((0, 0, 0), np.float32)
+_NONE: np.ndarray = np.empty((0, 0, 0), np.float32)
 _WANTED: ContextVar[set[int] | None] = ContextVar("wanted", default=None)
 _ARRAY = "f4[:, :, ::1]"
 # Reordered sums let the CPU use its vectors. NaN and inf keep their meaning.

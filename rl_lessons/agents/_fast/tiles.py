@@ -42,10 +42,14 @@ def _emit_tile(context: Any, build: Any, signature: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
-@intrinsic
-def _tile(_: Any, a: Any, a_row: Any, a_column: Any, b: Any, out: Any, row: Any, terms: Any) -> Any:
+def _typed_tile(
+    _: Any, a: Any, a_row: Any, a_column: Any, b: Any, out: Any, row: Any, terms: Any
+) -> Any:
     """Addresses and strides are in bytes. `b` and `out` share the stride `row`."""
     return types.void(*[types.int64] * 7), _emit_tile
+
+
+_tile: Any = intrinsic(_typed_tile)
 
 
 @kernel("(f4[:, :, :], f4[:, :, ::1], f4[:, :, ::1])")

@@ -68,8 +68,7 @@ class Table:
         widths = [rows[name][0].nbytes for name in names]
         starts = np.cumsum([0, *widths]).tolist()
         self._bytes = np.empty((size, starts[-1] + -starts[-1] % rows[names[0]].itemsize), np.uint8)
-        self._spans = np.array([starts[:-1], widths], np.uint64).T.copy()
-        self._width = starts[-1]
+        self._plans: dict[tuple[str, ...], tuple[np.ndarray, int, list[Any]]] = {}
         self._layout = {
             name: (tuple(x.shape[1:]), _TYPES[x.dtype], starts[names.index(name)])
             for name, x in rows.items()
@@ -96,13 +95,24 @@ class Table:
         )
 
     def gather(self, slots: np.ndarray, names: Iterable[str]) -> dict[str, Tensor]:
-        n, lead, batch = slots.size, slots.shape, {}
-        out = np.empty(n * self._width, np.uint8)
-        _gather.run(self._bytes, slots.ravel(), self._spans, out)
-        for name in names:
-            shape, dtype, start = self._layout[name]
-            batch[name] = torch.from_numpy(np.ndarray(lead + shape, dtype, out, n * start))
-        return batch
+        if (key := tuple(names)) not in self._plans:
+            self._plans[key] = self._plan(key)
+        spans, width, fields = self._plans[key]
+        n, lead = slots.size, slots.shape
+        out = np.empty(n * width, np.uint8)
+        _gather.run(self._bytes, slots.ravel(), spans, out)
+        return {
+            name: torch.from_numpy(np.ndarray(lead + shape, dtype, out, n * start))
+            for name, shape, dtype, start in fields
+        }
+
+    def _plan(self, names: tuple[str, ...]) -> tuple[np.ndarray, int, list[Any]]:
+        """The spans to copy, their total width, and where each field will lie."""
+        order = sorted(set(names), key=lambda name: self._layout[name][2])
+        spans = [(self._layout[name][2], self._arrays[name][:1].nbytes) for name in order]
+        starts = np.cumsum([0, *(width for _, width in spans)]).tolist()
+        fields = [(name, *self._layout[name][:2], starts[order.index(name)]) for name in names]
+        return np.array(spans, np.uint64).reshape(-1, 2), starts[-1], fields
 
     def checked(self, fields: Mapping[str, Any]) -> list[tuple[np.ndarray, Any]] | None:
         """Each column with its new value, if it is plain to see that every one fits."""

@@ -108,7 +108,7 @@ def _cast(name: str, value: Tensor, dtype: torch.dtype) -> Tensor:
         lost = stored.isinf() & value.isfinite()
     else:
         # The round trip misses a wrap between signed and unsigned types; the sign catches it.
-        lost = (stored.to(value.dtype) != value) | ((stored.double() < 0) != (value.double() < 0))
+        lost = (stored.to(value.dtype) != value) | ((stored.float() < 0) != (value.float() < 0))
     if lost.any():
         raise ValueError(
             f"{name} is stored as {dtype}, which cannot hold {value[lost][0].item()}. A field "

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ...blocks._fast.kernels import switched_off
 from ...envs.control import CartPole
 from ...experiments.timing import gpu, seconds_per_call
 
@@ -45,9 +46,10 @@ class _Counter(TorchDispatchMode):
 def operations(function: Callable[..., object], *args: Any, **kwargs: Any) -> Work:
     """The tensor operations that one call makes, and the numbers that they write.
 
-    Views, such as slices, compute nothing and are not counted.
+    Views, such as slices, compute nothing and are not counted. The library's compiled loops are
+    switched off meanwhile, so this is what a GPU would be asked to do.
     """
-    with (counter := _Counter()):
+    with switched_off(), (counter := _Counter()):
         function(*args, **kwargs)
     return Work(counter.calls, counter.numbers)
 

@@ -1,0 +1,1 @@
+"""What `rl-lessons bench` and the lessons' throughput cells time."""
