@@ -1,5 +1,6 @@
 """What ten times the size costs, a buffer's bytes, and the import: python -m benchmarks.scaling"""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -66,6 +67,7 @@ def main() -> None:
     buffers(rl.SequenceBuffer, {"32 windows of 32 steps": lambda b: partial(b.sample, 32, 32)})
     in_turns("GAE, for each 100,000 steps", list(map(gae, SIZES)), np.array(SIZES) / 1e5, 10)
 
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as installed, with its bytecode cached
     timed = "import time, torch; {}; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
     load = "from rl_lessons import *"
     first = "x = torch.ones(2); gae(x, x, x, terminated=x > 1, truncated=x > 1, gamma=1, lam=1)"

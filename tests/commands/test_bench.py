@@ -6,6 +6,7 @@ import torch
 from rl_lessons import cli, course
 from rl_lessons.bench import suite
 from rl_lessons.course.kit import throughput
+from tests.course.cells import sanitized
 from tests.gpu.pretend import PretendGpu
 from tests.gpu.pretend_graphs import pretend_graphs
 
@@ -36,7 +37,7 @@ def test_a_device_that_cannot_be_timed_is_refused(device, capsys):
 def test_a_gpus_record_is_shown_to_a_reader_without_one_as_stored(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(suite, "STORED", tmp_path / "stored.json")
     monkeypatch.setattr(throughput, "gpu", lambda: None)
-    assert "Stored" not in course.bench("gae").markdown
+    assert "Stored" not in (bare := course.bench("gae").markdown)
 
     monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
     graphs = pretend_graphs(monkeypatch, gpu := PretendGpu())
@@ -53,3 +54,4 @@ def test_a_gpus_record_is_shown_to_a_reader_without_one_as_stored(monkeypatch, t
     assert "CUDA" not in measured
     assert "pretend" in kept
     assert "CUDA: time a call" in kept
+    assert sanitized(course.bench("gae").markdown) == sanitized(bare)

@@ -47,7 +47,7 @@ def test_it_has_a_prediction_an_exercise_and_a_bug_to_find(number):
 
 @pytest.mark.parametrize("number", ["05", "06", "08", "09", "18", "23"])
 def test_it_measures_throughput(number):
-    assert "course.throughput(" in text(number, "code")
+    assert "course.bench(" in text(number, "code")
 
 
 @pytest.mark.parametrize("number", AFTER_THE_START)

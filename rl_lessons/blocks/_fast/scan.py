@@ -31,7 +31,8 @@ def doubling(terms: Tensor, decay: Tensor, stop: Tensor) -> Tensor:
 
 
 @kernel("(real[:, ::1], real[:, ::1], b1[:, ::1], real[:, ::1])")
-def _backward_pass(terms: Any, decay: Any, stop: Any, out: Any) -> None:
+def scan_loop(terms: Any, decay: Any, stop: Any, out: Any) -> None:
+    """out[t] = terms[t] + decay[t] * out[t + 1], starting afresh at every `stop`."""
     later = terms[-1].copy()
     for t in np.arange(len(terms))[::-1]:
         for b in range(terms.shape[1]):
@@ -44,7 +45,7 @@ class _Compiled(torch.autograd.Function):
     def forward(ctx: Any, terms: Tensor, decay: Tensor, stop: Tensor) -> Tensor:
         out = terms.new_empty(terms.shape)
         flat = (x.contiguous().numpy().reshape(len(terms), -1) for x in (terms, decay, stop, out))
-        _backward_pass.run(*flat)
+        scan_loop.run(*flat)
         ctx.save_for_backward(terms if decay.requires_grad else None, decay, stop)
         return out
 

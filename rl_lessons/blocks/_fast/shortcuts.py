@@ -39,5 +39,7 @@ def body_of(function: Any) -> Any:
 
 
 def source_of(thing: Any) -> str:
-    """Its source, less the lines that name a shortcut."""
-    return re.sub(r"(?m)^ *@shortcut\(_fast_\w+\.\w+\)\n", "", inspect.getsource(thing))
+    """Its source, less the lines that name a shortcut or a kernel's types."""
+    return re.sub(
+        r'(?m)^ *@(shortcut\(_fast_\w+\.\w+|kernel\("\(real.*)\)\n', "", inspect.getsource(thing)
+    )

@@ -36,7 +36,7 @@ def bench(name: str) -> Page:
         _table(benchmark.unit, benchmark.sizes, measure(name, _devices())["seconds"]) + _machine()
     )
     if benchmark.code:
-        text += "\n\n" + folded("The code that is timed", source(benchmark.code).markdown)
+        text += "\n\n" + folded("The code that is timed", source(benchmark.code).markdown).rstrip()
     if gpu() is None and record and (kept := record["benchmarks"].get(name)):
         hardware = " and ".join(record["devices"].values())
         text += (

@@ -1,6 +1,6 @@
 """Lesson 05: GAE and lambda-returns."""
 
-from ...blocks._rollout import Rollout
+from ...blocks._fast.scan import scan_loop
 from ._figures import bias_and_variance, critics, identity, opening, weights
 from ._questions import hunt, predict, predict_best_lambda
 
@@ -17,4 +17,4 @@ __all__ = [
 ]
 
 # Private code that the lesson shows. Notebooks that students keep must not name it themselves.
-internals = (Rollout.scan,)
+internals = (scan_loop.loop,)

@@ -1,6 +1,6 @@
 """Lesson 23: throughput."""
 
-from ...experiments.timing import seconds_per_call
+from ...experiments.timing import seconds_per_call, wait_for
 from ._compute import PretendGpu, costs, operations
 from ._figures import crossover, doubling, opening
 from ._questions import hunt, predict
@@ -18,4 +18,4 @@ __all__ = [
 ]
 
 # Private code that the lesson shows. Notebooks that students keep must not name it themselves.
-internals = (seconds_per_call,)
+internals = (seconds_per_call, wait_for)

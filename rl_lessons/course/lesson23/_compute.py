@@ -47,7 +47,7 @@ def operations(function: Callable[..., object], *args: Any, **kwargs: Any) -> Wo
     """The tensor operations that one call makes, and the numbers that they write.
 
     Views, such as slices, compute nothing and are not counted. The library's compiled loops are
-    switched off meanwhile, so this is what a GPU would be asked to do.
+    switched off meanwhile, since their work would go uncounted.
     """
     with switched_off(), (counter := _Counter()):
         function(*args, **kwargs)
