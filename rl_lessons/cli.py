@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import __version__
+from .commands.class_options import add_class
 from .experiments.logs import plain
 from .launch.copies import copy_lessons
 from .launch.doctor import doctor
@@ -15,7 +16,7 @@ from .launch.lab import open_lab
 
 __all__ = ["main"]
 
-_MODULES = {"plot": "plotting", "audit": "auditing", "bench": "benching"}
+_MODULES = {"plot": "plotting", "audit": "auditing", "bench": "benching", "class": "teaching"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _add_plot(commands)
     _add_audit(commands)
     _add_bench(commands)
+    add_class(commands)
 
     ours, options = _split(words) if words[:1] == ["lab"] else (words, [])
     arguments = parser.parse_args(ours)
@@ -51,10 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _lab(Path(arguments.dir).expanduser(), options)
     try:
         module = _MODULES.get(arguments.command, "training")
-        run = getattr(
-            importlib.import_module(f".commands.{module}", __package__), arguments.command
-        )
-        return run(arguments)
+        name = "teach" if arguments.command == "class" else arguments.command
+        return getattr(importlib.import_module(f".commands.{module}", __package__), name)(arguments)
     except (ValueError, OSError) as error:
         print(f"rl-lessons {arguments.command}: {plain(str(error))}", file=sys.stderr)
         return 2

@@ -1,4 +1,4 @@
-"""A table of numbers from a CSV file, however a program or a spreadsheet saved it."""
+"""A table from a CSV file, however a program or a spreadsheet saved it."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,43 +34,61 @@ def _number_text(cell: str) -> str:
     return text
 
 
+class Rows(NamedTuple):
+    """`rows` pairs each line's number with its cells, and leaves out the empty ones."""
+
+    preamble: str
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+    delimiter: str
+
+
+def rows_under_header(
+    path: Path, is_header: Callable[[list[str]], bool], wanted: str, largest: int
+) -> Rows:
+    """The header is the first line that `is_header` accepts. Titles above it are passed over."""
+    if path.stat().st_size > largest:
+        raise ValueError(f"it is over the limit of {largest // 10**6} MB.")
+    content = path.read_bytes()
+    text = decoded(content).rstrip("\0\x1a")
+    if "\0" in text or content.startswith(b"PK\x03\x04"):
+        raise ValueError("it is not a text file. From a spreadsheet, save it as CSV.")
+    lines = io.StringIO(text, newline=None)
+    top = [lines.readline() for _ in range(100)]
+    try:
+        start, delimiter = _find_header(top, is_header, wanted)
+        lines.seek(0)
+        preamble = "".join(lines.readline() for _ in range(start))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        header = [cell.strip() for cell in next(reader)]
+        rows = [(start + reader.line_num, row) for row in reader if "".join(row).strip()]
+    except csv.Error as error:
+        raise ValueError(f"it cannot be read as CSV ({error}).") from None
+    return Rows(preamble, header, rows, delimiter)
+
+
+def _find_header(
+    lines: Sequence[str], is_header: Callable[[list[str]], bool], wanted: str
+) -> tuple[int, str]:
+    for number, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            if is_header([column_name(cell) for cell in cells]):
+                return number, delimiter
+    first = next((line.strip() for line in lines if line.strip()), None)
+    if first is None:
+        raise ValueError("it is empty.")
+    raise ValueError(f"no line names {wanted}. Its first line is {first!r:.120}.")
+
+
 class Sheet:
-    """The rows under the first line that `is_header` accepts. Titles and notes are passed over."""
+    """Columns of numbers, without the comments among them or the notes below them."""
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
-        if path.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"it is over the limit of {LARGEST_FILE // 10**6} MB.")
-        content = path.read_bytes()
-        text = decoded(content).rstrip("\0\x1a")
-        if "\0" in text or content.startswith(b"PK\x03\x04"):
-            raise ValueError("it is not a text file. From a spreadsheet, save it as CSV.")
-        lines = io.StringIO(text, newline=None)
-        top = [lines.readline() for _ in range(100)]
-        try:
-            start, self.delimiter = self._find_header(top, is_header, wanted)
-            lines.seek(0)
-            self.preamble = "".join(lines.readline() for _ in range(start))
-            reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-            self.header = [cell.strip() for cell in next(reader)]
-            self.rows = [(start + reader.line_num, row) for row in reader if "".join(row).strip()]
-        except csv.Error as error:
-            raise ValueError(f"it cannot be read as CSV ({error}).") from None
+        found = rows_under_header(path, is_header, wanted, LARGEST_FILE)
+        self.preamble, self.header, self.rows, self.delimiter = found
         self.names = [column_name(cell) for cell in self.header]
         self._drop_notes()
-
-    @staticmethod
-    def _find_header(
-        lines: Sequence[str], is_header: Callable[[list[str]], bool], wanted: str
-    ) -> tuple[int, str]:
-        for number, line in enumerate(lines):
-            for delimiter in ",;\t|":
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                if is_header([column_name(cell) for cell in cells]):
-                    return number, delimiter
-        first = next((line.strip() for line in lines if line.strip()), None)
-        if first is None:
-            raise ValueError("it is empty.")
-        raise ValueError(f"no line names {wanted}. Its first line is {first!r:.120}.")
 
     def _drop_notes(self) -> None:
         def is_note(row: list[str]) -> bool:

@@ -22,12 +22,12 @@ class Table:
         return "\n".join([*(lines if self.rows else []), *map(plain, self.notes)])
 
     def _repr_markdown_(self) -> str:
-        header, *rows = ([_literal(cell) for cell in row] for row in (self.header, *self.rows))
+        header, *rows = ([literal(cell) for cell in row] for row in (self.header, *self.rows))
         lines = [f"| {' | '.join(row)} |" for row in (header, [":--"] * len(header), *rows)]
-        return "\n\n".join(["\n".join(lines if rows else []), *map(_literal, self.notes)])
+        return "\n\n".join(["\n".join(lines if rows else []), *map(literal, self.notes)])
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """A name stays a name: never a link, a tag, a formula or the end of its cell."""
     text = re.sub(
         r"[\\`*_<>|&!#~]|\](?=[(\[])", lambda m: f"&#{ord(m[0])};", " ".join(text.split())

@@ -26,6 +26,11 @@ def shipped_notebooks() -> list[Path]:
     return [*lessons, lessons[0].with_name("notation.ipynb")]
 
 
+def shipped_folder(name: str) -> Path:
+    """The notebooks or the docs, which lie side by side in a wheel as in a checkout."""
+    return shipped_lessons()[0].parents[1] / name
+
+
 def copy_lessons(folder: Path) -> list[str]:
     """Bring `folder` up to date, and return a line about each thing that is worth telling.
 

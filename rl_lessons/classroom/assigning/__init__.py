@@ -1,0 +1,1 @@
+"""From lessons and a roster to each student's notebooks."""

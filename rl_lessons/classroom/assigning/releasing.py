@@ -1,0 +1,141 @@
+"""`rl-lessons class assign`."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import nbformat
+
+from ..._files import write_whole
+from ...exercises.records import Case
+from ..assignment import Assignment, Student
+from ..problems import of_lesson
+from ..tasks import Task
+from .own import read_own
+from .sheets import sheet
+from .variants import Dealer, stream
+
+
+def assign(
+    folder: Path,
+    lessons: Sequence[str],
+    roster: list[Student],
+    own: Sequence[Path],
+    say: Callable[[str], None],
+) -> None:
+    """Run again, it adds the students who are new, and leaves the others' problems as they are."""
+    earlier, secret_file = Assignment.read(folder), folder / "secret"
+    secret = (
+        secret_file.read_bytes().strip() if secret_file.exists() else secrets.token_hex().encode()
+    )
+    if len(secret) < 16:
+        raise ValueError(f"{secret_file} is too short to be secret. Delete it to get a random one.")
+    assignment = Assignment(*_tasks(lessons, own, secret), earlier.students if earlier else [])
+    if earlier:
+        _keep_released(folder, earlier, assignment)
+    new = _enrol(assignment, roster, secret)
+
+    for task in assignment.tasks:
+        dealer = Dealer(task, assignment.cases[task.name])
+        for student in assignment.students:
+            if task.name in student.variants:
+                dealer.keep(student.variants[task.name])
+        for student in sorted(new, key=lambda student: student.id):
+            student.variants[task.name] = dealer.deal(
+                stream(secret, "variant", task.name, student.id)
+            )
+        if not task.twists[0]["numbers"]:
+            say(f"{task.name} has no NUMBERS, so it is the same for every student.")
+    sheets = {
+        folder / "release" / student.folder / f"assignment_{lesson}.ipynb": sheet(
+            assignment, student, lesson
+        )
+        for student in assignment.students
+        for lesson in assignment.lessons
+    }
+
+    if not secret_file.exists():
+        write_whole(secret_file, secret + b"\n", mode=0o600)
+    assignment.write(folder)
+    kept = 0
+    for path, notebook in sheets.items():
+        content = nbformat.writes(notebook).encode() + b"\n"
+        if path.exists() and path.read_bytes() != content:  # it may have been worked in
+            kept += 1
+            path.replace(_unused(folder / "replaced" / path.parent.name / path.name))
+        if not path.exists():
+            write_whole(path, content)
+    names = ", ".join(task.name for task in assignment.tasks)
+    say(
+        f"{len(sheets)} notebooks for {len(assignment.students)} students ({len(new)} new): {names}."
+    )
+    if kept:
+        say(f"{kept} were there already and differed. They are now in {folder / 'replaced'}.")
+    if gone := sorted({s.id for s in assignment.students} - {s.id for s in roster}):
+        say(f"Not in this roster, but kept: {', '.join(gone)}.")
+    say(f"Give each student their own folder in {folder / 'release'}. Keep the rest private.")
+
+
+def _unused(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    names = (path.with_stem(f"{path.stem}.{n}") for n in range(1, 10**6))
+    return next(name for name in names if not name.exists())
+
+
+def _tasks(
+    lessons: Sequence[str], own: Sequence[Path], secret: bytes
+) -> tuple[list[Task], dict[str, list[Case]]]:
+    found = []
+    for problem in (problem for lesson in lessons for problem in of_lesson(lesson)):
+        cases = problem.exercise.cases(stream(secret, "cases", problem.exercise.name))
+        found.append((Task.of(problem), [case for case in cases if not case.advice]))
+    found += [read_own(path, stream(secret, "own cases")) for path in own]
+    names = [task.name for task, _ in found]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"Two problems are called {twice[0]}. Set another NAME in your file.")
+    found.sort(key=lambda pair: pair[0].lesson)
+    return [task for task, _ in found], {task.name: cases for task, cases in found}
+
+
+def _keep_released(folder: Path, earlier: Assignment, assignment: Assignment) -> None:
+    """Our problems stay as they were released. A lecturer may correct their own."""
+
+    def outline(tasks: list[Task]) -> dict[str, object]:
+        return {
+            t.name: (t.lesson, sorted(t.twists[0]["numbers"]) if t.kind == "own" else None)
+            for t in tasks
+        }
+
+    ours = [task for task in earlier.tasks if task.kind != "own"]
+    own = [task for task in assignment.tasks if task.kind == "own"]
+    asked = {task.lesson for task in assignment.tasks if task.kind != "own"}
+    if asked != {task.lesson for task in ours} or outline(ours + own) != outline(earlier.tasks):
+        raise ValueError(
+            f"{folder} holds an assignment with other problems or other NUMBERS "
+            f"({', '.join(task.name for task in earlier.tasks)}). Use a new folder for this one."
+        )
+    assignment.tasks = sorted(ours + own, key=lambda task: task.lesson)
+    assignment.cases = earlier.cases | {task.name: assignment.cases[task.name] for task in own}
+
+
+def _enrol(assignment: Assignment, roster: list[Student], secret: bytes) -> list[Student]:
+    known, new = {student.id.casefold(): student for student in assignment.students}, []
+    unpadded = {key.lstrip("0"): student for key, student in known.items()}
+    listed = {student.id for student in roster}
+    for student in roster:
+        if old := known.get(student.id.casefold()):
+            old.name = student.name
+            continue
+        old = unpadded.get(student.id.casefold().lstrip("0"))
+        if old and old.id not in listed:
+            raise ValueError(
+                f"{student.name} has the id {student.id}, but had {old.id}. A spreadsheet drops "
+                "leading zeros: export the roster again, with that column formatted as text."
+            )
+        for lesson in assignment.lessons:
+            student.tickets[lesson] = (
+                "rl-" + stream(secret, "ticket", student.id, lesson).bytes(6).hex()
+            )
+        new.append(student)
+    assignment.students += new
+    return new

@@ -1,0 +1,124 @@
+"""Drawing each student's variant from the secret, so that no two have the same right answers."""
+
+import hmac
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...exercises.outcomes import Outcome
+from ...exercises.records import Answer, Case, Exercise
+from ...exercises.trial import AS_GIVEN, EXACT, Form, run
+from ..tasks import Task, Variant
+
+_TRIES = 300
+
+
+def stream(secret: bytes, *purpose: str) -> np.random.Generator:
+    digest = hmac.digest(secret, repr(purpose).encode(), "sha256")
+    return np.random.default_rng(int.from_bytes(digest))
+
+
+def outcomes(
+    exercise: Exercise, answer: Answer, cases: Iterable[Case], form: Form = AS_GIVEN
+) -> list[Outcome]:
+    return [
+        run(exercise, answer, case, form=form, gradients=_derives(exercise, case)) for case in cases
+    ]
+
+
+def _derives(exercise: Exercise, case: Case) -> bool:
+    return exercise.needs_gradient and case.smooth
+
+
+class Dealer:
+    """Variants are told apart by what they compute on the cases that will grade them."""
+
+    def __init__(self, task: Task, cases: list[Case]) -> None:
+        self.task, self.cases = task, cases
+        self._taken: dict[tuple[int, ...], list[np.ndarray]] = {}
+        self._dealt: set[str] = set()
+        self._varies = any(twist["numbers"] for twist in task.twists)
+
+    def keep(self, variant: Variant) -> None:
+        """Note one that an earlier run dealt."""
+        exercise = self.task.exercise(variant, self.cases)
+        self._claim(self._right(exercise, variant))
+
+    def deal(self, rng: np.random.Generator) -> Variant:
+        for _ in range(_TRIES):
+            twist = int(rng.integers(len(self.task.twists)))
+            ranges = self.task.twists[twist]["numbers"]
+            variant = Variant(twist, {name: _number(rng, *ends) for name, ends in ranges.items()})
+            if self._varies and repr(variant) in self._dealt:
+                continue
+            self._dealt.add(repr(variant))
+            exercise = self.task.exercise(variant, self.cases)
+            right = self._right(exercise, variant)
+            textbook = self.task.textbook()
+            if textbook and not self._fails(exercise, textbook, right):
+                continue
+            if self._claim(right) or not self._varies:
+                planted = (
+                    self._plant(exercise, variant, right, rng) if self.task.kind == "repair" else []
+                )
+                return Variant(twist, variant.numbers, planted)
+        raise ValueError(
+            f"{self.task.name} has no more versions whose answers differ from those dealt so far. "
+            "Split the class into two assignments or, in an exercise of your own, widen NUMBERS "
+            "and add cases whose results depend on them."
+        )
+
+    def _right(self, exercise: Exercise, variant: Variant) -> list[Outcome]:
+        right = outcomes(exercise, exercise.solution, self.cases, EXACT)
+        for number, outcome in enumerate(right, 1):
+            if outcome.problem:
+                raise ValueError(
+                    f"The solution of {self.task.name} fails on case {number}, with the numbers "
+                    f"{variant.numbers}. {outcome.problem}"
+                )
+        return right
+
+    def _claim(self, right: list[Outcome]) -> bool:
+        """Whether it is new, with three times the checker's tolerance to spare."""
+        parts = [
+            (own.arrays[label].ravel(), case.scale)
+            for own, case in zip(right, self.cases, strict=True)
+            for label in own.arrays
+            if not label.startswith("d ")
+        ]
+        values = np.concatenate([x / scale for x, scale in parts])
+        taken = self._taken.setdefault(tuple(len(x) for x, _ in parts), [])
+        if taken and np.isclose(taken, values, rtol=3e-4, atol=6e-5, equal_nan=True).all(1).any():
+            return False
+        taken.append(values)
+        return True
+
+    def _fails(self, exercise: Exercise, answer: Answer, right: list[Outcome]) -> bool:
+        return any(
+            not outcomes(exercise, answer, [case])[0].agrees_with(expected, case)
+            for case, expected in zip(self.cases, right, strict=True)
+        )
+
+    def _plant(
+        self, exercise: Exercise, variant: Variant, right: list[Outcome], rng: np.random.Generator
+    ) -> list[str]:
+        """Two mistakes that both show, and that do not hide each other."""
+        pairs = list(itertools.combinations(self.task.mistakes, 2))
+        for pair in rng.permutation(pairs).tolist():
+            drafts = [self.task.answer(variant, *some) for some in (pair, pair[:1], pair[1:])]
+            both, *singles = drafts
+            if both is None or None in singles:
+                continue
+            if all(draft and self._fails(exercise, draft, right) for draft in drafts):
+                wrong = outcomes(exercise, both, self.cases)
+                distinct = all(draft and self._fails(exercise, draft, wrong) for draft in singles)
+                if distinct and not any(outcome.problem for outcome in wrong):
+                    return pair
+        raise ValueError(f"No two of {self.task.name}'s mistakes can be planted in {variant}.")
+
+
+def _number(rng: np.random.Generator, low: float, high: float) -> float:
+    if isinstance(low, int) and isinstance(high, int):
+        return int(rng.integers(low, high + 1))
+    return round(rng.uniform(low, high), 3)

@@ -1,0 +1,128 @@
+"""A student's feedback and the lecturer's report, as pages that need no other file."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import NamedTuple
+from urllib.parse import quote
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ...drawing.outputs import png
+from ...drawing.style import WRONG, picture
+from ...exercises.catalogue import lesson_name
+from ...exercises.report import Report
+from ..assignment import Assignment
+from .records import Standing
+from .submissions import Submission
+
+_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<style>body { font: 16px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto;
+padding: 0 1em; overflow-wrap: break-word } img { max-width: 100% } div.table { overflow-x: auto }
+table { border-collapse: collapse } td, th { padding: .3em .7em; border-bottom: 1px solid #ddd;
+text-align: left; vertical-align: top }</style>"""
+_SHOWN = 12
+
+
+class Common(NamedTuple):
+    mistake: str
+    problem: str
+    lesson: str
+    students: int
+
+
+def commonest(assignment: Assignment, standings: list[Standing]) -> list[Common]:
+    counts = Counter(
+        (mistake, task.name, task.lesson)
+        for own in standings
+        for task in assignment.tasks
+        for mistake in own.marks[task.name].mistakes
+        or ["no known mistake"] * (own.marks[task.name].verdict == "wrong")
+    )
+    return [Common(*key, n) for key, n in counts.most_common()]
+
+
+def mistakes_picture(common: list[Common], students: int) -> bytes:
+    top = common[:_SHOWN]
+
+    def draw(ax: Axes) -> None:
+        bars = ax.barh(range(len(top)), [row.students for row in top], color=WRONG, height=0.6)
+        ax.bar_label(
+            bars, [f"{r.students}   revisit {lesson_name(r.lesson)}" for r in top], padding=5
+        )
+        ax.set_yticks(range(len(top)), [f"{row.problem[:30]}: {row.mistake[:40]}" for row in top])
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+    most = max((row.students for row in top), default=1)
+    title = "The commonest mistakes" if top else "No answer made a mistake that can be named"
+    panel = {"title": title, "xlabel": f"students, of {students}", "xlim": (0, 3 * most)}
+    panel |= {"ylim": (max(len(top), 1) - 0.4, -0.6)}
+    image = picture(draw, panel, alt=title, height=1.5 + 0.38 * len(top)).image
+    return png(image, compress_level=6)
+
+
+def _page(title: str, parts: Iterable[str]) -> bytes:
+    return "\n".join(
+        [_HEAD, f"<title>{escape(title)}</title><h1>{escape(title)}</h1>", *parts]
+    ).encode()
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells are HTML."""
+    lines = ["".join(f"<th>{cell}</th>" for cell in header)]
+    lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
+    return f'<div class="table"><table>{"".join(f"<tr>{x}</tr>" for x in lines)}</table></div>'
+
+
+def _items(lines: Iterable[str]) -> str:
+    return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+
+
+def feedback_page(assignment: Assignment, own: Standing) -> bytes:
+    most = sum(task.points for task in assignment.tasks)
+    parts = [f"<p>Id {escape(own.student.id)}. <b>Score: {own.score:g} of {most:g}.</b></p>"]
+    parts += [_items(own.notes)] * bool(own.notes)
+    for task in assignment.tasks:
+        found = own.marks[task.name]
+        parts.append(f"<h2>{escape(task.name)}: {own.points[task.name]:g} of {task.points:g}</h2>")
+        parts.append(Report(**found.report)._repr_html_().replace("<details>", "<details open>"))
+    return _page(f"Feedback for {own.student.name}", parts)
+
+
+def report_page(
+    assignment: Assignment, standings: list[Standing], strays: list[Submission], chart: bytes
+) -> bytes:
+    def named(own: Standing) -> list[str]:
+        link = f'<a href="feedback/{quote(own.student.folder)}.html">{escape(own.student.name)}</a>'
+        return [escape(own.student.id), link, f"{own.score:g}"]
+
+    def tally(name: str) -> str:
+        verdicts = Counter(own.marks[name].verdict for own in standings)
+        return ", ".join(f"{n} {escape(verdict)}" for verdict, n in verdicts.most_common())
+
+    common = commonest(assignment, standings)
+    alt = escape("; ".join(f"{r.mistake} in {r.problem}: {r.students}" for r in common[:_SHOWN]))
+    parts = [
+        f'<img src="data:image/png;base64,{base64.b64encode(chart).decode()}" alt="Mistakes. {alt}">',
+        "<h2>Problems</h2>",
+        _table(
+            ["problem", "lesson", "answers"],
+            ([escape(t.name), lesson_name(t.lesson), tally(t.name)] for t in assignment.tasks),
+        ),
+    ]
+    if troubled := [own for own in standings if own.troubles]:
+        rows = ([*named(own), escape(own.status), _items(own.notes)] for own in troubled)
+        parts += ["<h2>To look at</h2>", _table(["id", "name", "score", "status", "notes"], rows)]
+    if strays:
+        parts += [
+            "<h2>Files that are nobody's</h2><p>To have one marked, put it in a folder that is "
+            "named by its student's id, and grade again.</p>",
+            _items(f"{s.path}{f': {s.trouble}' if s.trouble else ''}" for s in strays[:200]),
+        ]
+    parts += ["<h2>Everyone</h2>", _table(["id", "name", "score"], map(named, standings))]
+    return _page("How the class did", parts)

@@ -1,0 +1,108 @@
+"""Graded problems on λ-returns and GAE."""
+
+from ...exercises.catalogue import find
+from ._records import Problem, Twist
+
+_MIX = "        future = (1 - lam) * next_values[t] + lam * later\n"
+_START = "    advantages = []\n"
+
+PROBLEMS = (
+    Problem(
+        find("lambda_returns"),
+        twists=(
+            Twist(
+                "Trust bad news less. On a step whose next return is below `next_values[t]`, use "
+                "`$kappa * lam` in place of `lam`, in both of the weights.",
+                {
+                    _MIX: "        mix = torch.where(later < next_values[t], $kappa, 1.0) * lam\n"
+                    "        future = (1 - mix) * next_values[t] + mix * later\n"
+                },
+                {"kappa": (0.1, 0.9)},
+            ),
+            Twist(
+                "Keep the next return near the critic. Before it is mixed with `next_values[t]`, "
+                "it is clamped to within $limit of that value.",
+                {
+                    _MIX: "        later = next_values[t] + (later - next_values[t])"
+                    ".clamp(-$limit, $limit)\n" + _MIX
+                },
+                {"limit": (0.5, 1.5)},
+            ),
+            Twist(
+                "Follow a loss less far. On a step whose own reward is negative, use "
+                "`$kappa * lam` in place of `lam`, in both of the weights.",
+                {
+                    _MIX: "        mix = torch.where(rewards[t] < 0, $kappa, 1.0) * lam\n"
+                    "        future = (1 - mix) * next_values[t] + mix * later\n"
+                },
+                {"kappa": (0.1, 0.9)},
+            ),
+        ),
+        mistakes={
+            "time_limit_as_terminal": {
+                "where(terminated[t],": "where(terminated[t] | truncated[t],"
+            },
+            "trace_crosses_time_limit": {
+                "        later = torch.where(truncated[t], next_values[t], later)\n": ""
+            },
+            "bootstrap_after_termination": {
+                "where(terminated[t], 0.0,": "where(terminated[t], next_values[t],"
+            },
+            "truncation_overrides_termination": {
+                "where(terminated[t],": "where(terminated[t] & ~truncated[t],"
+            },
+            "lost_tail_weight": {
+                "later = next_values[-1]": "later = torch.zeros_like(next_values[-1])",
+                "truncated[t], next_values[t], later": "truncated[t], 0.0, later",
+            },
+            "lambda_swapped": {"    returns = []\n": "    returns, lam = [], 1 - lam\n"},
+        },
+    ),
+    Problem(
+        find("gae"),
+        repair=True,
+        twists=(
+            Twist(
+                "Each TD error is clamped to ±$limit before it enters the sum.",
+                {_START: "    delta = delta.clamp(-$limit, $limit)\n" + _START},
+                {"limit": (0.8, 2.0)},
+            ),
+            Twist(
+                "A negative TD error counts $kappa times as much as a positive one, in every sum.",
+                {_START: "    delta = torch.where(delta < 0, $kappa * delta, delta)\n" + _START},
+                {"kappa": (0.1, 0.9)},
+            ),
+            Twist(
+                "The advantage that a row takes over from the next row is first clamped to ±$limit.",
+                {
+                    "range(len(rewards))):\n": "range(len(rewards))):\n        later = later.clamp(-$limit, $limit)\n"
+                },
+                {"limit": (0.8, 2.0)},
+            ),
+        ),
+        mistakes={
+            "time_limit_as_terminal": {
+                "where(terminated, 0.0": "where(terminated | truncated, 0.0"
+            },
+            "bootstrap_after_termination": {
+                "torch.where(terminated, 0.0, next_values)": "next_values"
+            },
+            "truncation_overrides_termination": {
+                "where(terminated, 0.0": "where(terminated & ~truncated, 0.0"
+            },
+            "trace_crosses_time_limit": {"terminated[t] | truncated[t]": "terminated[t]"},
+            "trace_crosses_termination": {"terminated[t] | truncated[t]": "truncated[t]"},
+            "trace_never_stops": {
+                "        later = torch.where(terminated[t] | truncated[t], 0.0, later)\n": ""
+            },
+            "reset_observation_value": {
+                "0.0, next_values)": "0.0, torch.cat([values[1:], next_values[-1:]]))"
+            },
+            "trace_without_gamma": {"gamma * lam * later": "lam * later"},
+            "trace_without_lambda": {"gamma * lam * later": "gamma * later"},
+            "returns_not_advantages": {
+                "advantages.append(later)": "advantages.append(later + values[t])"
+            },
+        },
+    ),
+)

@@ -1,0 +1,47 @@
+"""The arguments of `rl-lessons class`. Standard library only, so that `--help` is quick."""
+
+from typing import Any
+
+
+def add_class(commands: Any) -> None:
+    teach = commands.add_parser("class", help="slides, a site, assignments and grading, offline")
+    actions = teach.add_subparsers(dest="action", required=True)
+
+    site = actions.add_parser("site", help="build the course and its manual as a static site")
+    site.add_argument("--out", required=True, metavar="DIR")
+
+    slides = actions.add_parser("slides", help="write live decks, HTML slides and teaching notes")
+    slides.add_argument("--out", required=True, metavar="DIR")
+    slides.add_argument("--lessons", nargs="+", metavar="NN", help="default: all")
+
+    assign = actions.add_parser(
+        "assign",
+        help="write each student's own problems to DIR/release/ID/",
+        epilog="Example: rl-lessons class assign week3 --lessons 04 05 --roster roster.csv",
+    )
+    assign.add_argument("dir", metavar="DIR", help="the assignment's folder")
+    assign.add_argument("--lessons", nargs="+", default=[], metavar="NN")
+    assign.add_argument("--roster", required=True, metavar="FILE", help="a CSV file of the class")
+    assign.add_argument("--id", metavar="COLUMN", help="the roster's column of ids, if not found")
+    assign.add_argument("--name", metavar="COLUMN", help="its column of names, if not found")
+    assign.add_argument(
+        "--exercise", action="extend", nargs="+", default=[], metavar="FILE.py",
+        help="exercises of your own; those in DIR/exercises/ are added too",
+    )  # fmt: skip
+
+    grade = actions.add_parser(
+        "grade",
+        help="mark the submissions, and write DIR/grades.csv, feedback and a report",
+        epilog="It runs students' code as you, and is no security sandbox: see docs/teaching.md.",
+    )
+    grade.add_argument("dir", metavar="DIR", help="the folder that `assign` made")
+    grade.add_argument("submissions", metavar="SUBMISSIONS", help="a folder or a zip")
+    grade.add_argument("--workers", type=int, metavar="N", help="default: one a core")
+    grade.add_argument(
+        "--timeout", type=int, default=10, metavar="SECONDS",
+        help="for each cell; a notebook gets six times this (default: 10)",
+    )  # fmt: skip
+    grade.add_argument(
+        "--memory", type=int, default=2000, metavar="MB",
+        help="for each notebook, beyond what torch needs (default: 2000)",
+    )  # fmt: skip

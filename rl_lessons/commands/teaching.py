@@ -1,0 +1,98 @@
+"""`rl-lessons class`. Each action imports its own tools, which are an optional extra."""
+
+import argparse
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from ..blocks._inputs import count
+from ..exercises.catalogue import LESSONS
+from ..experiments.logs import plain
+
+_NEEDED = ("nbgrader", "sphinx", "myst_nb", "sphinxcontrib.katex", "furo")
+
+
+def teach(arguments: argparse.Namespace) -> int:
+    if not all(_is_installed(name) for name in _NEEDED):
+        raise ValueError(
+            "The tools for teaching are not installed. In a clone, run: pip install '.[class]'"
+        )
+    {"site": _site, "slides": _slides, "assign": _assign, "grade": _grade}[arguments.action](
+        arguments
+    )
+    return 0
+
+
+def _is_installed(name: str) -> bool:
+    return all(map(importlib.util.find_spec, dict.fromkeys([name.partition(".")[0], name])))
+
+
+def _say(text: str) -> None:
+    print(plain(text), flush=True)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _lessons(given: Sequence[str]) -> list[str]:
+    numbers = {part.zfill(2) for word in given for part in word.split(",") if part}
+    if unknown := numbers - LESSONS.keys():
+        raise ValueError(f"There is no lesson {min(unknown)!r}. They are 00 to {max(LESSONS)}.")
+    return sorted(numbers)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    try:
+        with filelock.FileLock(folder / ".lock", timeout=1):
+            yield
+    except filelock.Timeout:
+        raise ValueError(f"Another command is working in {folder}. Wait for it to end.") from None
+
+
+def _site(arguments: argparse.Namespace) -> None:
+    from ..classroom.site.building import build_site
+
+    build_site(_path(arguments.out), _say)
+
+
+def _slides(arguments: argparse.Namespace) -> None:
+    from ..classroom.slides.writing import write_slides
+
+    write_slides(_path(arguments.out), _lessons(arguments.lessons or list(LESSONS)), _say)
+
+
+def _assign(arguments: argparse.Namespace) -> None:
+    from ..classroom.assigning.releasing import assign
+    from ..classroom.assigning.rosters import read_roster
+
+    folder, lessons = _path(arguments.dir), _lessons(arguments.lessons)
+    files = [*map(_path, arguments.exercise), *sorted(folder.glob("exercises/[!.]*.py"))]
+    own = list({path.resolve(): path for path in files}.values())
+    if not lessons and not own:
+        raise ValueError("Choose what to set, with --lessons NN or --exercise FILE.py.")
+    roster = read_roster(_path(arguments.roster), arguments.id, arguments.name)
+    folder.mkdir(parents=True, exist_ok=True)
+    with _alone_in(folder):
+        assign(folder, lessons, roster, own, _say)
+
+
+def _grade(arguments: argparse.Namespace) -> None:
+    from ..classroom.assignment import Assignment
+    from ..classroom.grading.kernels import Limits
+    from ..classroom.grading.marking import grade
+
+    folder = _path(arguments.dir)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = count("--workers", (cores or 1) if arguments.workers is None else arguments.workers)
+    limits = Limits(count("--timeout", arguments.timeout), count("--memory", arguments.memory, 100))
+    if (assignment := Assignment.read(folder)) is None:
+        raise ValueError(f"{folder} holds no assignment. Give the folder that `assign` made.")
+    with _alone_in(folder):
+        grade(folder, assignment, _path(arguments.submissions), limits, workers, _say)

@@ -1,0 +1,97 @@
+"""Every graded problem: that it can be dealt, solved, and told from every other answer."""
+
+import ast
+import inspect
+import re
+
+import pytest
+
+from rl_lessons.classroom.assigning.sheets import IMPORTS, problem_cells
+from rl_lessons.classroom.assigning.variants import Dealer, stream
+from rl_lessons.classroom.problems import of_lesson
+from rl_lessons.classroom.tasks import NO_TWIST, UNTOUCHED, Task, Variant, edited, executed
+from rl_lessons.exercises.catalogue import LESSONS, exercises
+from rl_lessons.exercises.judging import Judge
+
+SECRET = b"the tests' own secret"
+
+
+def set_up(problem):
+    cases = [c for c in problem.exercise.cases(stream(SECRET, "cases")) if not c.advice]
+    return Task.of(problem), cases
+
+
+def at(task, twist, end):
+    return Variant(twist, {k: ends[end] for k, ends in task.twists[twist]["numbers"].items()})
+
+
+@pytest.fixture(params=LESSONS)
+def problems(request):
+    found = of_lesson(request.param)
+    assert found
+    assert {problem.exercise.lesson for problem in found} == {request.param}
+    return found
+
+
+def test_no_two_problems_share_a_name():
+    names = [problem.exercise.name for lesson in LESSONS for problem in of_lesson(lesson)]
+    assert len(set(names)) == len(names)
+
+
+def test_each_twist_states_its_numbers_and_has_many_of_them(problems):
+    for problem in problems:
+        assert len(problem.twists) >= 3
+        assert not problem.exercise.call
+        for twist in problem.twists:
+            versions = 1
+            for name, (low, high) in twist.numbers.items():
+                assert re.search(rf"\${name}\b", twist.says)
+                assert f"${name}" in "".join(twist.edits.values())
+                versions *= (high - low) * (1 if isinstance(low, int) else 1000)
+            assert versions >= 500
+
+
+def test_the_textbook_answer_and_each_mistake_are_named_in_every_twist(problems):
+    for task, cases in map(set_up, problems):
+        for twist in range(len(task.twists)):
+            exercise = task.exercise(variant := at(task, twist, twist % 2), cases)
+            assert Judge(exercise, task.answer(variant)).verdict().passed
+            assert len(exercise.mistakes) >= 4  # with the twist left out
+            assert exercise.mistakes[0].name == NO_TWIST
+            for mistake in exercise.mistakes:
+                named = Judge(exercise, mistake.versions[0]).verdict().mistake
+                assert named is mistake, (task.name, twist, mistake.name, named and named.name)
+
+
+def test_an_edit_makes_the_mistake_that_the_lessons_checker_knows_by_that_name(problems):
+    for problem in problems:
+        task, record = Task.of(problem), problem.exercise
+        known = exercises().get(record.name)
+        for name, edits in problem.mistakes.items():
+            code = edited(task.code, edits)
+            if code and known and known.solution is record.solution:
+                named = Judge(known, executed(code)[task.name]).verdict().mistake
+                assert named and named.name == name, (task.name, name, named and named.name)  # noqa: PT018
+
+
+def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_answer(problems):
+    for task, cases in map(set_up, problems):
+        dealer = Dealer(task, cases)
+        variants = [dealer.deal(stream(SECRET, str(student))) for student in range(6)]
+        for variant, neighbour in zip(variants, variants[1:] + variants[:1], strict=True):
+            exercise = task.exercise(variant, cases)
+            assert not Judge(exercise, task.answer(neighbour)).verdict().passed
+            text, start, example = (c.source for c in problem_cells(1, task, variant, cases))
+            assert not any(f"${name}" in text + start for name in variant.numbers)
+            assert "assert_allclose" in example
+            ast.parse(start)
+            exec(f"{IMPORTS}\n{task.source(variant)}\n{example}", {})
+            exec(f"{IMPORTS}\n{start}", names := {})
+            assert inspect.signature(names[task.name]).parameters.keys() == (
+                inspect.signature(exercise.solution).parameters.keys()
+            )
+            verdict = Judge(exercise, names[task.name]).verdict()
+            if task.kind == "repair":
+                assert verdict.mistake.name == UNTOUCHED
+            else:
+                assert not verdict.attempted
