@@ -1,0 +1,1 @@
+"""The course, the manual and the reference as a static site, from the saved notebooks."""
