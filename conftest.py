@@ -1,5 +1,6 @@
 """Settings for the whole test run. They hold even where only torch, numpy and pytest exist."""
 
+import importlib.util
 import os
 import signal
 import threading
@@ -7,6 +8,9 @@ from pathlib import Path
 
 # Small tensors gain nothing from threads, and parallel workers would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+if not importlib.util.find_spec("nbgrader") and not os.environ.get("CI"):
+    collect_ignore_glob = ["tests/classroom", "tests/browser/test_s*.py"]  # the `class` extra
 
 
 def pytest_configure(config):

@@ -87,6 +87,6 @@ class Assignment:
             return cls(tasks, {t.name: [Case(**c) for c in cases[t.name]] for t in tasks}, students)
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(
-                f"{path.parent} is damaged ({error}). Restore it from a backup, or delete it and run "
-                "the same `assign` again: the secret and the same roster give the same sheets."
+                f"{path.parent} is damaged ({error}). Restore it from a backup, or delete it and "
+                "repeat each `assign`: the same secret, rosters and release give the same sheets."
             ) from error

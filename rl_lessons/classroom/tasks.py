@@ -49,7 +49,8 @@ class Task:
 
     @classmethod
     def of(cls, problem: Problem) -> "Task":
-        record, mistakes = problem.exercise, {}
+        record = problem.exercise
+        mistakes: dict[str, dict[str, Any]] = {}
         for name, edits in problem.mistakes.items():
             known = record.mistake(name)
             mistakes[name] = {"edits": dict(edits), "why": known.why, "symptom": known.symptom}

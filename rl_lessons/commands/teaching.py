@@ -1,7 +1,6 @@
 """`rl-lessons class`. Each action imports its own tools, which are an optional extra."""
 
 import argparse
-import functools
 import importlib.util
 import os
 from collections.abc import Iterator, Sequence

@@ -1,10 +1,12 @@
 """The code of a saved lesson, for tests of what it defines."""
 
+import re
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import torch
+from nbval.plugin import get_sanitize_patterns
 
 import rl_lessons as rl
 
@@ -17,3 +19,11 @@ def suspect(number, **given):
     names = {"np": np, "torch": torch, "rl": rl, **given}
     exec(cell.source, names)
     return list(names.values())[-1]
+
+
+def sanitized(output):
+    """What nbval compares of it."""
+    rules = get_sanitize_patterns((Path(__file__).parents[1] / "sanitize.cfg").read_text())
+    for pattern, replacement in rules:
+        output = re.sub(pattern, replacement, output)
+    return output

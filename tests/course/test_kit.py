@@ -1,17 +1,14 @@
-import re
-from pathlib import Path
-
 import matplotlib
 import numpy as np
 import pytest
 import torch
-from nbval.plugin import get_sanitize_patterns
 
 import rl_lessons as rl
 from rl_lessons import course, reference
 from rl_lessons.course import lesson05
 from rl_lessons.course.kit import throughput
 from rl_lessons.course.kit.quiz import quiz
+from tests.course.cells import sanitized
 
 
 def test_drawing_leaves_matplotlibs_backend_and_style_alone():
@@ -57,18 +54,13 @@ def test_without_a_gpu_throughput_says_so(monkeypatch):
 
 
 def test_nbval_sees_the_same_table_on_any_machine_but_not_for_other_sizes(monkeypatch):
-    rules = get_sanitize_patterns((Path(__file__).parents[1] / "sanitize.cfg").read_text())
-
-    def sanitized(device, seconds, size):
+    def compared(device, seconds, size):
         monkeypatch.setattr(throughput, "gpu", lambda: device)
         monkeypatch.setattr(throughput, "seconds_per_call", lambda work, device: seconds)
-        page = str(course.throughput(lambda size, device: None, [size], unit="rows"))
-        for pattern, replacement in rules:
-            page = re.sub(pattern, replacement, page)
-        return page
+        return sanitized(str(course.throughput(lambda size, device: None, [size], unit="rows")))
 
-    assert sanitized(None, 0.5, 10) == sanitized(torch.device("mps"), 1e-5, 10)
-    assert sanitized(None, 0.5, 10) != sanitized(None, 0.5, 20)
+    assert compared(None, 0.5, 10) == compared(torch.device("mps"), 1e-5, 10)
+    assert compared(None, 0.5, 10) != compared(None, 0.5, 20)
 
 
 def test_source_exercise_and_quiz():

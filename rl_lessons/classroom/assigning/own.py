@@ -72,7 +72,7 @@ def _task(name: Any, code: str, names: Mapping[str, Any]) -> Task:
 
 
 def _cases(task: Task, names: Mapping[str, Any], rng: np.random.Generator) -> list[Case]:
-    cases = []
+    cases: list[Case] = []
     for given in names["cases"](rng):
         if not isinstance(given, Mapping) or len(cases) == _MOST_CASES:
             raise ValueError(

@@ -66,9 +66,7 @@ def assign(
         if not path.exists():
             write_whole(path, content)
     names = ", ".join(task.name for task in assignment.tasks)
-    say(
-        f"{len(sheets)} notebooks for {len(assignment.students)} students ({len(new)} new): {names}."
-    )
+    say(f"Wrote sheets for {len(assignment.students)} students ({len(new)} new): {names}.")
     if kept:
         say(f"{kept} were there already and differed. They are now in {folder / 'replaced'}.")
     if gone := sorted({s.id for s in assignment.students} - {s.id for s in roster}):

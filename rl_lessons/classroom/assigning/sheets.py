@@ -32,6 +32,7 @@ calls it earns nothing.
 - Marking runs all your cells from the top, under time and memory limits, so take out any long \
 experiment. Saved outputs do not count.
 - Hand in this file, and leave this cell in it."""
+EXAMPLE = "# One example of your version. Passing it does not mean that your answer is right."
 _STUB = "raise NotImplementedError  # replace this line with your answer"
 
 
@@ -107,7 +108,7 @@ def _example(task: Task, variant: Variant, exercise: Exercise) -> str:
         return "# No example is small enough to print here."
     args, keywords = split_arguments(exercise, {name: name for name in case.inputs})
     call = f"{task.name}({', '.join([*args, *(f'{name}={name}' for name in keywords)])})"
-    lines = ["# One example of your version. Passing it does not mean that your answer is right."]
+    lines = [EXAMPLE]
     lines += [f"{name} = {_spelled(x)}" for name, x in case.inputs.items()]
     names = [re.sub(r"\W+", "_", label).strip("_") for label in results]
     names = [f"got_{name}" for name in names] if task.outputs else ["result"]

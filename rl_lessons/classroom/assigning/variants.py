@@ -121,4 +121,6 @@ class Dealer:
 def _number(rng: np.random.Generator, low: float, high: float) -> float:
     if isinstance(low, int) and isinstance(high, int):
         return int(rng.integers(low, high + 1))
-    return round(rng.uniform(low, high), 3)
+    # A round number could tie with one in a case, where rounding would then choose the branch.
+    draws = [round(x, 3) for x in rng.uniform(low, high, 8).tolist()]
+    return next((x for x in draws if x != round(x, 2)), draws[0])

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 
 from nbgrader.api import Gradebook
 
@@ -30,7 +31,8 @@ def grades_csv(assignment: Assignment, standings: list[Standing]) -> bytes:
 
 def gradebook(name: str, assignment: Assignment, standings: list[Standing]) -> bytes:
     """For `nbgrader export`, and for the plug-ins that send its marks to a learning platform."""
-    with Gradebook("sqlite:///:memory:") as book:
+    # nbgrader's own way of adding a submission makes SQLAlchemy warn.
+    with warnings.catch_warnings(action="ignore"), Gradebook("sqlite:///:memory:") as book:
         book.add_assignment(name)
         for lesson in assignment.lessons:
             book.add_notebook(sheet := f"assignment_{lesson}", name)

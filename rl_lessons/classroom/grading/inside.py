@@ -20,7 +20,7 @@ from ...exercises.records import Exercise
 from ...exercises.trial import run
 
 QUESTIONS, SWITCHED_OFF = "questions.pickle", "rl_lessons is switched off during marking"
-_LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 2.0
+_LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 1.0
 
 
 class _Absent(ModuleType):

@@ -89,7 +89,8 @@ class Attempt:
         self.work, self.seconds = folder / "work", 0.0
         self.fatal: tuple[int, str] | None = None
         self._limits, self._allowed, self._stop = limits, seconds, stop
-        self._why, self._seen = "", set[psutil.Process]()
+        self._why = ""
+        self._seen: set[psutil.Process] = set()
         self.work.mkdir()
         (self.work / inside.QUESTIONS).write_bytes(pickle.dumps(questions))
         begin = f"{IMPORTS}\nfrom {inside.__name__} import Examiner\n"
@@ -162,7 +163,8 @@ class Attempt:
         total, pid = 0, getattr(self._manager.provisioner, "pid", None)
         with suppress(psutil.Error):
             if pid:
-                self._seen |= {kernel := psutil.Process(pid), *kernel.children(recursive=True)}
+                kernel = psutil.Process(pid)
+                self._seen |= {kernel, *kernel.children(recursive=True)}
         for process in self._seen:
             with suppress(psutil.Error):
                 total += process.memory_info().rss

@@ -107,8 +107,9 @@ def report_page(
 
     common = commonest(assignment, standings)
     alt = escape("; ".join(f"{r.mistake} in {r.problem}: {r.students}" for r in common[:_SHOWN]))
+    encoded = base64.b64encode(chart).decode()
     parts = [
-        f'<img src="data:image/png;base64,{base64.b64encode(chart).decode()}" alt="Mistakes. {alt}">',
+        f'<img src="data:image/png;base64,{encoded}" alt="Mistakes. {alt}">',
         "<h2>Problems</h2>",
         _table(
             ["problem", "lesson", "answers"],

@@ -38,7 +38,7 @@ def question(exercise: Exercise) -> dict[str, Any]:
 def sit(
     cells: list[tuple[int, str]], questions: dict[str, Any], limits: Limits, stop: threading.Event
 ) -> Sitting:
-    """A cell that takes the kernel down is left out of the next attempt, so the rest still count."""
+    """A cell that takes the kernel down is left out of the next attempt, so the rest count."""
     sitting, steps = Sitting(), [(f"Cell {number}", code) for number, code in cells]
     steps += [(name, f"{EXAMINER}.ask({name!r}, get_ipython().user_ns)") for name in questions]
     names, left = list(questions), limits.in_all

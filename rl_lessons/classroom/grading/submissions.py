@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ..._files import decoded
+from ..assigning.sheets import EXAMPLE
 from ..assignment import TICKET, Assignment, Student
 
 LARGEST_FILE, MOST_FILES, _MOST_INSIDE = 20_000_000, 50_000, 200
@@ -30,7 +31,7 @@ _UNREADABLE = (OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error, 
 
 @dataclass
 class Submission:
-    """`cells` is the code to run, each with its number in the notebook. With `trouble`, it is empty."""
+    """`cells` is its code, with each cell's number. `trouble` is why it cannot be marked."""
 
     path: str
     student: Student | None = None
@@ -138,11 +139,12 @@ def _read(path: str, content: bytes | str, assignment: Assignment, owners: "_Own
 
 def _cells(text: str) -> list[tuple[int, str]]:
     """Only the code counts, so a notebook that Jupyter would refuse for its metadata is marked."""
-    return [
+    cells = [
         (number, "".join(cell["source"]).encode(errors="replace").decode())
         for number, cell in enumerate(json.loads(text)["cells"], 1)
         if cell["cell_type"] == "code"
     ]
+    return [(n, code) for n, code in cells if not code.startswith(EXAMPLE) or "def " in code]
 
 
 def _letters(text: str) -> str:
@@ -166,11 +168,11 @@ class _Owners:
         """From the outermost part of the path that names anyone."""
         *folders, name = path.split("/")
         for part in [*folders, re.sub(r"assignment_\d\d", "", name)]:
-            if named := self._named(part, sure=made_for is not None and part not in folders):
+            if named := self._named(part, has_ticket=made_for is not None and part not in folders):
                 return made_for if made_for in named or len(named) > 1 else named[0]
         return made_for
 
-    def _named(self, part: str, sure: bool) -> list[Student]:
+    def _named(self, part: str, has_ticket: bool) -> list[Student]:
         stem = re.sub(r"\.(ipynb|zip|json|txt|pdf|html|py)$", "", part, flags=re.I)
         first, *rest = stem.split("_")
         by_name = self._names.get(_letters(first), [])
@@ -184,6 +186,6 @@ class _Owners:
             for word in [*stem.split("_"), *re.split(r"[_ -]", stem)]
             if len(word) > 3 or by_name
         ]
-        words = words if sure and len(stem) <= 3 else [stem, *words]
+        words = words if has_ticket and re.fullmatch(r"\d\d?", stem) else [stem, *words]
         by_id = [self._ids[word.casefold()] for word in words if word.casefold() in self._ids]
         return by_id[:1] or by_name

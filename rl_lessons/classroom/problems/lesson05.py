@@ -1,14 +1,31 @@
 """Graded problems on λ-returns and GAE."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
 from ...exercises.catalogue import find
+from ...exercises.records import Case, floats
 from ._records import Problem, Twist
 
 _MIX = "        future = (1 - lam) * next_values[t] + lam * later\n"
 _START = "    advantages = []\n"
+_LOOP = "    for t in reversed(range(len(rewards))):\n"
+
+
+def _without_ties(rng: np.random.Generator) -> Iterator[Case]:
+    """Sums of round rewards can equal a value, and there the gradient depends on the last digit."""
+    for case in find("lambda_returns").cases(rng):
+        if (rewards := case.inputs["rewards"]).numel() > 3:
+            noise = floats(rng.uniform(-0.04, 0.04, rewards.shape))
+            case = replace(case, inputs=case.inputs | {"rewards": rewards + case.scale * noise})
+        yield case
+
 
 PROBLEMS = (
     Problem(
-        find("lambda_returns"),
+        replace(find("lambda_returns"), cases=_without_ties),
         twists=(
             Twist(
                 "Trust bad news less. On a step whose next return is below `next_values[t]`, use "
@@ -73,10 +90,8 @@ PROBLEMS = (
                 {"kappa": (0.1, 0.9)},
             ),
             Twist(
-                "The advantage that a row takes over from the next row is first clamped to ±$limit.",
-                {
-                    "range(len(rewards))):\n": "range(len(rewards))):\n        later = later.clamp(-$limit, $limit)\n"
-                },
+                "A row clamps the next row's advantage to ±$limit before it discounts and adds it.",
+                {_LOOP: _LOOP + "        later = later.clamp(-$limit, $limit)\n"},
                 {"limit": (0.8, 2.0)},
             ),
         ),
