@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,7 +33,8 @@ def _is_installed(name: str) -> bool:
 
 
 def _say(text: str) -> None:
-    print(plain(text), flush=True)
+    encoding = sys.stdout.encoding or "utf-8"  # which may lack a letter of some student's name
+    print(plain(text).encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def _path(text: str) -> Path:

@@ -25,8 +25,12 @@ def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
 
 
 def jupyter_environment() -> dict[str, str]:
-    """Look for kernels here first, or a user-wide "python3" without this package is chosen."""
-    return {"JUPYTER_PREFER_ENV_PATH": "1", **os.environ}
+    """Look for kernels here first, or a user-wide "python3" without this package is chosen.
+
+    Our settings switch off nbgrader's menus and buttons, which would lead a student nowhere.
+    """
+    settings = str(Path(__file__).with_name("jupyter"))
+    return {"JUPYTER_PREFER_ENV_PATH": "1", "JUPYTER_CONFIG_PATH": settings, **os.environ}
 
 
 def open_lab(folder: Path, options: Sequence[str]) -> int:

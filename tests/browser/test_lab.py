@@ -26,6 +26,7 @@ def test_from_the_start_page_to_a_moving_slider(lab, info):
     with lab.browser() as page:
         lab.visit(page, info)
         expect(page.get_by_role("heading", name="00 · Start here")).to_be_visible()
+        expect(page.get_by_text("Nbgrader", exact=True)).to_have_count(0)
         page.get_by_role("link", name="the map of the course").click()
         expect(page.get_by_role("heading", name="The map")).to_be_in_viewport()
         page.get_by_role("link", name="05 · GAE").first.click()

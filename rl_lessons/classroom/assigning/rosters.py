@@ -71,7 +71,7 @@ def _is_footer(line: _Line) -> bool:
     first, *others = list(filter(None, line.cells.values())) or [""]
     if re.match(r"(grand )?(total|count|sum)(:| \d| students|$)", first, re.I):
         return not any(re.search(r"[^\W\d]", cell) for cell in others)
-    return not others and bool(re.search(r"^#|: |\d.* | .*\d|( .*){5}", first))
+    return not others and bool(re.search(r"^#|^\W*$|: |\d.* | .*\d|( .*){5}", first))
 
 
 def _students(lines: list[_Line], ids: list[str]) -> list[Student]:
