@@ -1,0 +1,53 @@
+"""The slides as a notebook, for jupyterlab-deck to present.
+
+Each slide opens with a cell for its title. The rest are layers over that one, because the deck
+stops at every cell that is not a layer, and a key press would then often change nothing.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .parts import Cell, Part
+from .planning import Slide
+
+# jupyterlab-deck brings jupyterlab-fonts, which styles a notebook from its metadata, trusted or not.
+_STYLES = "@deathbeds/jupyterlab-fonts"
+_DECK = "jupyterlab-deck"
+
+
+def deck(lesson: dict[str, Any], slides: list[Slide]) -> str:
+    cells = []
+    for slide, after in zip(slides, [*slides[1:], None], strict=True):
+        cells.append(_title(slide))
+        for part in slide.parts:
+            passes = slide.stays or (after and after.stays and after.stays is not part)
+            cells.append(_layer(part, "fragment" if passes else "slide"))
+    # A layer shows only if some slide comes after it.
+    cells.append(_markdown("The end", {"slideshow": {"slide_type": "slide"}, "tags": ["end"]}))
+    cells = [{"id": f"slide-cell-{index}", **cell} for index, cell in enumerate(cells)]
+    style = json.loads(Path(__file__).with_name("deck_style.json").read_text("utf-8"))
+    metadata = {**lesson["metadata"], _STYLES: {"styles": {":root": style}}}
+    notebook = {**lesson, "metadata": metadata, "cells": cells}
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+
+
+def _title(slide: Slide) -> Cell:
+    """Under a widget that stays, the text changes by fragments, which leave the widget alive."""
+    source = f"{'#' * slide.level} {slide.title}".strip()
+    slideshow = {"slide_type": "fragment" if slide.stays else "slide"}
+    return _markdown(source, {"slideshow": slideshow, "tags": ["step" if slide.stays else "title"]})
+
+
+def _layer(part: Part, scope: str) -> Cell:
+    metadata: dict[str, Any] = {_DECK: {"layer": scope}, "tags": list(part.tags)}
+    if part.picture:
+        metadata[_STYLES] = {"styles": {":root": {"--picture": f"{part.picture}px"}}}
+    if part.cell is None:
+        return _markdown(part.markdown, metadata)
+    tags = [*part.cell["metadata"].get("tags", []), *part.tags]
+    return {**part.cell, "metadata": {**part.cell["metadata"], **metadata, "tags": tags}}
+
+
+def _markdown(source: str, metadata: dict[str, Any]) -> Cell:
+    return {"cell_type": "markdown", "metadata": metadata, "source": source}

@@ -1,0 +1,112 @@
+"""Which parts of a lesson share a slide."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from .markup import fenced
+from .measuring import LARGE_TEXT, ROOM, height, lines
+from .parts import Cell, Part, code_parts, imports, text_parts
+from .splitting import cheapest_runs
+
+_TITLE, _TITLE_LINE = 32, 42
+_MUCH_PROSE = 400  # pixels: more than this is a wall of text, even if it fits
+_UNDER_A_WIDGET = 140
+_PROSE = ("paragraph", "bullet_list", "ordered_list")
+
+
+@dataclass(frozen=True)
+class Slide:
+    title: str  # Markdown
+    parts: list[Part]
+    level: int = 0  # of the heading that it opens with, or 0 if it goes on under an earlier one
+    stays: Part | None = None  # the widget of the slide before, which this one's text is about
+
+
+def plan(cells: list[Cell]) -> list[Slide]:
+    sections: list[tuple[str, int, list[Part]]] = [("", 1, [])]
+    for part in _parts(cells):
+        if part.kind == "heading" and (heading := re.fullmatch(r"(#+) +(.*)", part.markdown)):
+            sections.append((heading[2], len(heading[1]), []))
+        else:
+            sections[-1][2].append(part)
+    if set_up := "\n".join(imports(c) for c in cells if c["cell_type"] == "code").strip():
+        sections.append(("What the code imports", 2, text_parts(fenced(set_up, "python"))))
+    return [
+        slide for section in sections if section[0] or section[2] for slide in _slides(*section)
+    ]
+
+
+def _parts(cells: list[Cell]) -> list[Part]:
+    parts = []
+    for cell, after in zip(cells, [*cells[1:], {"source": ""}], strict=True):
+        if cell["cell_type"] == "code":
+            is_widget = "**Try" in after["source"]
+            parts += code_parts(cell, ROOM - _UNDER_A_WIDGET if is_widget else ROOM)
+        else:
+            parts += text_parts(cell["source"])
+    return parts
+
+
+def _slides(title: str, level: int, parts: list[Part]) -> list[Slide]:
+    room = ROOM - (lines(f"# {title}", _TITLE) - 1) * _TITLE_LINE
+    slides: list[Slide] = []
+    start = 0
+    for index, part in enumerate(parts):
+        if part.kind == "picture" and (count := _instructions(parts[index + 1 :])):
+            text = "\n\n".join(other.markdown for other in parts[index + 1 : index + 1 + count])
+            first, *more = _packed(text_parts(text, room - part.height), room - part.height)
+            slides += [Slide(title, run) for run in _packed(parts[start:index], room)]
+            slides.append(Slide(title, [part, *first]))
+            slides += [Slide(title, run, stays=part) for run in more]
+            start = index + 1 + count
+    slides += [Slide(title, run) for run in _packed(parts[start:], room)]
+    first_slide, *others = map(_enlarged, slides or [Slide(title, [])])
+    return [replace(first_slide, level=level), *others]
+
+
+def _enlarged(slide: Slide) -> Slide:
+    """A slide with only a little text gets bigger letters."""
+    if slide.stays or any(part.kind not in _PROSE for part in slide.parts):
+        return slide
+    if sum(height(part.markdown, LARGE_TEXT) for part in slide.parts) > 0.85 * ROOM:
+        return slide
+    return replace(slide, parts=[replace(part, tags=("large",)) for part in slide.parts])
+
+
+def _instructions(following: list[Part]) -> int:
+    """How many paragraphs after a picture lead up to its "Try", or carry on from it."""
+    count = 0
+    for index, part in enumerate(following):
+        if part.kind != "paragraph":
+            break
+        carries_on = 0 < count == index and part.markdown.startswith(("Then ", "Now "))
+        if "**Try" in part.markdown or (carries_on and not part.markdown.endswith(":")):
+            count = index + 1
+    return count
+
+
+def _packed(parts: list[Part], room: float) -> list[list[Part]]:
+    def cost(start: int, end: int) -> float | None:
+        run = parts[start:end]
+        used = sum(part.height for part in run)
+        # What follows a question usually answers it, so it has to wait for the next slide.
+        tells = any(a.kind == "fold" and (b.kind != "fold" or b.cell) for a, b in pairwise(run))
+        if len(run) > 1 and (used > room or tells):
+            return None
+        prose = sum(part.height for part in run if part.kind == "paragraph")
+        untidy = (1 - used / room) ** 2 + 3 * max(0, prose - _MUCH_PROSE) / room
+        return untidy + (_harm(parts[start - 1], parts[start]) if start else 0)
+
+    return [parts[run] for run in cheapest_runs(len(parts), cost)]
+
+
+def _harm(before: Part, after: Part) -> float:
+    """Of starting a new slide between these two."""
+    if before.kind == "hidden":
+        return 10
+    if after.kind == "math_block" or before.markdown.endswith(":"):
+        return 0.8
+    if before.kind == "math_block":
+        return 0.4
+    return 0.2 if (before.kind == "paragraph") != (after.kind == "paragraph") else 0

@@ -1,0 +1,109 @@
+"""`rl-lessons class slides`: a folder of decks, HTML slides and teaching notes."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import nbformat
+
+from ..._files import write_whole
+from ...launch.copies import shipped_folder, shipped_notebooks
+from .decks import deck
+from .markup import relinked, words
+from .pages import plain_page, slides_page
+from .planning import plan
+
+MANIFEST = ".rl-lessons-slides.json"
+# Not the lesson's own name, so that `rl-lessons lab` can keep its copies in the same folder.
+DECK = ".deck.ipynb"
+
+_HOW_TO_PRESENT = """
+**Slides** open in any browser, with a picture in place of each widget. Move with the arrow keys,
+the space bar, a click, Home and End. Printing gives one slide a page.
+
+**Decks** have live widgets. Run `jupyter lab` in this folder and open one. Choose *Run ▸ Run All
+Cells*, wait for the last cell, select the first, and press *Toggle Deck* in the notebook's toolbar.
+"""
+
+
+def write_slides(out: Path, lessons: list[str], say: Callable[[str], None]) -> None:
+    """Only a file that is still as this command wrote it is ever replaced."""
+    for folder in (out, out / "notes"):
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise ValueError(f"{folder} is not a folder. Move it, or choose another --out.")
+    hashes = _recorded(out / MANIFEST)
+    for name, text in _files(out, lessons):
+        content, target = text.encode(), out / name
+        present = _hash(target.read_bytes()) if target.is_file() else None
+        if present != _hash(content):
+            if os.path.lexists(target) and (present is None or present != hashes.get(name)):
+                say(f"Kept your {name}. To get a new one, rename yours and run this again.")
+                continue
+            write_whole(target, content)
+        if hashes.get(name) != _hash(content):  # at once, in case the command is stopped
+            hashes[name] = _hash(content)
+            write_whole(out / MANIFEST, json.dumps(hashes, indent=1).encode())
+    say(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
+
+
+def _files(out: Path, lessons: list[str]) -> Iterator[tuple[str, str]]:
+    """Each file's name and text. The page of notation goes with any choice of lessons."""
+    *course, notation = shipped_notebooks()
+    chosen = [*(path for path in course if path.name[:2] in lessons), notation]
+    present = [p for p in (*course, notation) if p in chosen or (out / f"{p.stem}.html").is_file()]
+    notes = sorted((shipped_folder("notebooks") / "teaching").glob("*.md"))
+
+    def links(suffix: str, up: str = "") -> Callable[[str], str | None]:
+        targets = {path.name: f"{up}{path.stem}{suffix}" for path in present}
+        targets |= {path.name: f"{up}notes/{path.stem}.html" for path in notes}
+        return lambda address: targets.get(PurePosixPath(address).name)
+
+    for path in chosen:
+        lesson = _read(path, links(DECK))
+        yield path.stem + DECK, deck(lesson, plan(lesson["cells"]))
+        yield f"{path.stem}.html", slides_page(plan(_read(path, links(".html"))["cells"]))
+    for path in notes:
+        text = relinked(path.read_text("utf-8"), links(".html", up="../"))
+        page = plain_page(_title(text), f"[All the slides](../index.html)\n\n{text}")
+        yield f"notes/{path.stem}.html", page
+    yield "index.html", plain_page("Slides", _index(present, {path.stem for path in notes}))
+
+
+def _read(path: Path, target_of: Callable[[str], str | None]) -> dict[str, Any]:
+    notebook = nbformat.reads(path.read_text("utf-8"), as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = relinked(cell.source, target_of)
+        for data in (output.get("data", {}) for output in cell.get("outputs", [])):
+            if "text/markdown" in data:
+                data["text/markdown"] = relinked(data["text/markdown"], target_of)
+    return notebook
+
+
+def _index(present: list[Path], notes: set[str]) -> str:
+    rows = ["| slides | teaching notes | deck |", "|:--|:--|:--|"]
+    for path in present:
+        number = path.name[:2]
+        title = _title("".join(json.loads(path.read_bytes())["cells"][0]["source"]))
+        link = f"[notes](notes/{number}.html)" if number in notes else ""
+        rows.append(f"| [{title}]({path.stem}.html) | {link} | `{path.stem}{DECK}` |")
+    syllabus = "The [syllabus](notes/syllabus.html) plans a term." if "syllabus" in notes else ""
+    return "\n\n".join(["# Slides", _HOW_TO_PRESENT, syllabus, "\n".join(rows)])
+
+
+def _title(markdown: str) -> str:
+    return words(markdown.strip().partition("\n")[0])
+
+
+def _recorded(path: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}  # which is safe: with no record, every file counts as the lecturer's
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
