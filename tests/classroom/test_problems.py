@@ -92,6 +92,8 @@ def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_ans
             )
             verdict = Judge(exercise, names[task.name]).verdict()
             if task.kind == "repair":
-                assert verdict.mistake.name == UNTOUCHED
+                # A wrong value is reported before a wrong gradient is looked for.
+                one_of_them = variant.planted if task.differentiable else []
+                assert verdict.mistake.name in (UNTOUCHED, *one_of_them)
             else:
                 assert not verdict.attempted

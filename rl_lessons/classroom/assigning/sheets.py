@@ -67,7 +67,10 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
         task.says(variant) if task.kind == "own" else f"**Your version.** {task.says(variant)}"
     )
     if task.differentiable:
-        text.append(f"Its gradient is checked too, for `{'`, `'.join(task.differentiable)}`.")
+        text.append(
+            f"Its gradient is marked too, for `{'`, `'.join(task.differentiable)}`. "
+            "The example below checks only its values."
+        )
     if task.kind == "repair":
         text.append(
             "This draft was written for your version, but it has **two mistakes**. Mend it."
@@ -114,10 +117,10 @@ def _example(task: Task, variant: Variant, exercise: Exercise) -> str:
     names = [f"got_{name}" for name in names] if task.outputs else ["result"]
     lines.append(f"\n{', '.join(names)} = {call}")
     for name, (label, expected) in zip(names * len(results), results.items(), strict=False):
-        got = name if task.outputs else label
+        lines.append(f"got = torch.as_tensor({name if task.outputs else label}).detach()")
         lines.append(f"expected = {_numbers(expected.tolist(), 6)}")
         lines.append(
-            f"np.testing.assert_allclose({got}, expected, rtol=1e-4, atol={2e-5 * case.scale:g})"
+            f"np.testing.assert_allclose(got, expected, rtol=1e-4, atol={2e-5 * case.scale:g})"
         )
     return "\n".join([*lines, 'print("The example passes.")'])
 
