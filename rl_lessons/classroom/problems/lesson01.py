@@ -125,7 +125,7 @@ PROBLEMS = (
                 "    constant = x.amax(dims, keepdim=True) == x.amin(dims, keepdim=True)\n": "",
                 "torch.where(constant, 0.0, centred / spread)": "centred / spread",
             },
-            "divided_by_variance": {"    spread = moment.sqrt()\n": "    spread = moment\n"},
+            "divided_by_variance": {"    spread = moment.sqrt()\n": "", "moment = ": "spread = "},
             "dim_ignored": {" if dim is None else dim": ""},
         },
     ),

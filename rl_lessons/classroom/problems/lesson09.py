@@ -157,7 +157,10 @@ PROBLEMS = (
             ),
         ),
         mistakes={
-            "ends_not_balanced": {"range(steps + 1)": "range(last + 1)"},
+            "ends_not_balanced": {
+                "steps + 1):\n        weights[min(ticket, last)]": "last + 1):\n"
+                "        weights[ticket]"
+            },
             "one_ticket_short": {"range(steps + 1)": "range(steps)"},
             "short_episode_used": {
                 "    if steps < length:\n        return weights\n": "",
