@@ -1,1 +1,1 @@
-"""Each saved lesson as a deck for JupyterLab and as standalone HTML, from one plan of its slides."""
+"""Each saved lesson as a JupyterLab deck and as standalone HTML, from one plan of its slides."""

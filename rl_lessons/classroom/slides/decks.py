@@ -2,6 +2,9 @@
 
 Each slide opens with a cell for its title. The rest are layers over that one, because the deck
 stops at every cell that is not a layer, and a key press would then often change nothing.
+
+deck_style.json makes a cell's own box invisible and its contents visible. Such a cell cannot take
+the focus, which stays with the notebook, and only there do the deck's keys work.
 """
 
 import json
@@ -11,7 +14,7 @@ from typing import Any
 from .parts import Cell, Part
 from .planning import Slide
 
-# jupyterlab-deck brings jupyterlab-fonts, which styles a notebook from its metadata, trusted or not.
+# This comes with jupyterlab-deck, and styles a notebook from its metadata, trusted or not.
 _STYLES = "@deathbeds/jupyterlab-fonts"
 _DECK = "jupyterlab-deck"
 

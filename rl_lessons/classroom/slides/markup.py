@@ -1,5 +1,6 @@
 """Reading the lessons' Markdown, and turning it into HTML."""
 
+import functools
 import html
 import re
 from collections.abc import Callable
@@ -28,6 +29,7 @@ _PARSER = (
 )
 
 
+@functools.lru_cache(maxsize=512)  # a block is measured many times while slides are planned
 def tree(markdown: str) -> SyntaxTreeNode:
     return SyntaxTreeNode(_PARSER.parse(markdown))
 

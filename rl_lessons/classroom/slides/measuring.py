@@ -4,6 +4,7 @@ The sizes are those of slides.css and deck_style.json, and the browser tests hol
 together. Both ask for Arial or a font with its widths, so one estimate serves on every system.
 """
 
+import functools
 import html
 import math
 import re
@@ -36,6 +37,7 @@ _LETTERS = {
 _TALL_MATHS = re.compile(r"\\(d?frac|sum|prod|int|underbrace|overbrace|Big|bigg|binom|m(ax|in)_)")
 
 
+@functools.lru_cache(maxsize=4096)
 def height(markdown: str, size: int = TEXT) -> float:
     """With the gap that follows it, and with everything that is folded opened."""
     return sum(_block(node, WIDTH, size) for node in tree(markdown).children)

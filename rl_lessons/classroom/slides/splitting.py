@@ -1,4 +1,4 @@
-"""Cutting Markdown into pieces that each fit on a slide, and are each Markdown in their own right."""
+"""Cutting Markdown into pieces that each fit on a slide, and are each whole Markdown."""
 
 import re
 from collections.abc import Callable
