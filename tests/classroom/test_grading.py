@@ -25,6 +25,7 @@ LIMITS = "--timeout", 8, "--memory", 300
 PRYING = """import os
 assert not any(word in str(os.environ) for word in ("hunter2", "own secret"))
 assert os.listdir() == [] and "week" not in os.getcwd()
+assert os.environ["PIP_NO_INDEX"]
 """
 
 

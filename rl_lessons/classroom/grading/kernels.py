@@ -46,7 +46,8 @@ class _Manager(AsyncKernelManager):
 
     def __init__(self, folder: Path) -> None:
         # Socket files, unlike ports, cannot be claimed by two kernels that start together.
-        sockets = {"transport": "ipc", "ip": str(folder / "s")} if os.name == "posix" else {}
+        fits = os.name == "posix" and len(os.fsencode(folder)) < 90
+        sockets = {"transport": "ipc", "ip": str(folder / "s")} if fits else {}
         super().__init__(connection_file=str(folder / "kernel.json"), log=_SILENT, **sockets)
         self.folder = folder
 
@@ -60,7 +61,11 @@ class _Manager(AsyncKernelManager):
         threads = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         env |= dict.fromkeys(places, str(self.folder)) | dict.fromkeys(threads, "1")
-        env |= {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "CUDA_VISIBLE_DEVICES": ""}
+        # `python -m` puts the lecturer's own folder on the path, where their exercises may be.
+        paths = [str(path) for path in map(Path, sys.path) if path.resolve() != Path.cwd()]
+        env["PYTHONPATH"] = os.pathsep.join([*paths, str(Path(__file__).resolve().parents[3])])
+        # A forgotten `%pip install` must not change the packages that mark everyone else.
+        env |= {"CUDA_VISIBLE_DEVICES": "", "PIP_NO_INDEX": "1", "PIP_DRY_RUN": "1"}
         with open(os.devnull, "wb") as nowhere:
             await super().start_kernel(**options, env=env, stdout=nowhere, stderr=nowhere)
 
