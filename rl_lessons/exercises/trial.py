@@ -130,6 +130,8 @@ def _labelled(exercise: Exercise, result: Any) -> dict[str, Any]:
         raise Slip(f"It returned a tuple of {len(result)}, where the task asks for one thing.")
     if not exercise.outputs:
         return {"result": result}
+    if isinstance(result, Tensor | np.ndarray) and result.ndim:
+        result = list(result)  # which unpacks as a tuple does
     if not isinstance(result, tuple | list) or len(result) != len(exercise.outputs):
         raise Slip(f"It should return a tuple: ({', '.join(exercise.outputs)}).")
     return dict(zip(exercise.outputs, result, strict=True))

@@ -261,3 +261,9 @@ def test_a_buffer_must_draw_with_replacement_by_the_generator_that_it_is_given(i
             return torch.stack([self.slots[int(i)] for i in indices(len(self), n, rng)])
 
     assert not rl.check("ReplayBuffer", Buffer)
+
+
+def test_an_array_that_unpacks_as_the_tuple_would_is_as_good():
+    solution = find("bootstrap_interval").solution
+    assert rl.check("bootstrap_interval", lambda *a, **k: torch.stack(solution(*a, **k))).passed
+    assert "a tuple" in rl.check("bootstrap_interval", lambda *a, **k: torch.zeros(3)).message

@@ -108,8 +108,9 @@ PROBLEMS = (
             mistakes=(*_ROWS.mistakes, _ALL_COUNTED),
             prompt="The TD `errors` and the boolean flags are `[T]`, or `[T, B]` for B "
             "environments side by side. They come from a vector environment in next-step mode, "
-            "starting just after `reset`, so some rows only reset it and are not real transitions. "
-            "Those have the weight 0, and real rows have 1. Return each entry's part of the loss, "
+            "starting just after `reset`. So the row after one with either flag only resets that "
+            "environment, and is not a real transition. "
+            "Such rows have the weight 0, and real rows have 1. Return each entry's part of the loss, "
             "shaped like `errors`: its weight times its squared error, divided by the sum of all "
             "the weights in the tensor.",
         ),

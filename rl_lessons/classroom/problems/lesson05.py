@@ -7,9 +7,11 @@ import numpy as np
 
 from ...exercises.catalogue import find
 from ...exercises.records import Case, floats
+from ...exercises.topics._rollouts import ROLLOUT
 from ._records import Problem, Twist
 
 _MIX = "        future = (1 - lam) * next_values[t] + lam * later\n"
+_TERMINATION = "Nothing follows a terminated step, even if it is also truncated."
 _START = "    advantages = []\n"
 _LOOP = "    for t in reversed(range(len(rewards))):\n"
 
@@ -25,7 +27,14 @@ def _without_ties(rng: np.random.Generator) -> Iterator[Case]:
 
 PROBLEMS = (
     Problem(
-        replace(find("lambda_returns"), cases=_without_ties),
+        replace(
+            find("lambda_returns"),
+            cases=_without_ties,
+            prompt=f"Return the λ-return of every step, shaped like `rewards`. {ROLLOUT} It is "
+            "`G[t] = rewards[t] + gamma * ((1 - lam) * next_values[t] + lam * G[t + 1])`, where "
+            "we call `G[t + 1]` the next return. After a truncated step, and after the last row, "
+            f"`next_values[t]` stands in for the next return. {_TERMINATION}",
+        ),
         twists=(
             Twist(
                 "Trust bad news less. On a step whose next return is below `next_values[t]`, use "
@@ -76,7 +85,13 @@ PROBLEMS = (
         },
     ),
     Problem(
-        find("gae"),
+        replace(
+            find("gae"),
+            prompt=f"Return the advantage of every step, shaped like `rewards`. {ROLLOUT} It is "
+            "the step's TD error, plus `gamma * lam` times the next step's advantage if that is "
+            "in the same episode. A truncated step's TD error, and the last row's, bootstraps as "
+            f"any other does. {_TERMINATION}",
+        ),
         repair=True,
         twists=(
             Twist(
