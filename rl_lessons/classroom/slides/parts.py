@@ -113,7 +113,8 @@ def _sized(tag: str, size: int) -> str:
 def _outputs(cell: Cell) -> list[tuple[str, int]]:
     """Each output as Markdown, with its height if it is a picture and 0 if it is not."""
     found, printed = [], ""
-    for output in [*cell["outputs"], {}]:
+    outputs: list[dict[str, Any]] = [*cell["outputs"], {}]  # the last one flushes what was printed
+    for output in outputs:
         if "text" in output:
             printed += output["text"]
             continue

@@ -107,6 +107,7 @@ def _harm(before: Part, after: Part) -> float:
         return 10
     if after.kind == "math_block" or before.markdown.endswith(":"):
         return 0.8
-    if before.kind == "math_block":
+    introduces = before.kind == "paragraph" and after.kind in ("bullet_list", "table")
+    if before.kind == "math_block" or introduces:
         return 0.4
     return 0.2 if (before.kind == "paragraph") != (after.kind == "paragraph") else 0
