@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from rl_lessons.classroom.slides.pages import slides_page
+from rl_lessons.classroom.slides.planning import plan
 from rl_lessons.classroom.slides.writing import DECK, write_slides
 
 pytestmark = pytest.mark.browser
@@ -43,7 +45,7 @@ def test_every_html_slide_fits_and_needs_no_other_file(slides, page, gae):
     assert slides.html_faults(page, gae) == []
 
 
-def test_that_check_notices_what_is_wrong(slides, page, folder, tmp_path):
+def test_that_check_notices_what_is_wrong(slides, page, tmp_path):
     faulty = {
         "hides": "<p>line</p>" * 20,
         "off the top or bottom": f"<details><summary>A</summary>{'<p>line</p>' * 20}</details>",
@@ -51,7 +53,7 @@ def test_that_check_notices_what_is_wrong(slides, page, folder, tmp_path):
         "text of 9px": '<p style="font-size: 9px">tiny</p>',
         "asked for": '<img src="beside.png">',
     }
-    text = next(folder.glob("notation.html")).read_text("utf-8")
+    text = slides_page(plan([{"cell_type": "markdown", "source": "# A title\n\n$x$"}]))
     for number, (fault, content) in enumerate(faulty.items()):
         path = tmp_path / f"{number}.html"
         path.write_text(text.replace('class="body">', f'class="body">{content}', 1), "utf-8")

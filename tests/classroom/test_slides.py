@@ -73,7 +73,7 @@ def test_a_deck_is_valid_and_runs_the_same_code_in_the_same_order(course, lesson
 @every_lesson
 def test_no_slide_is_planned_too_full_and_try_has_its_widget(lesson):
     for slide in plan(nbformat.read(lesson, 4).cells):
-        parts = [slide.stays, *slide.parts] if slide.stays else slide.parts
+        parts = slide.parts
         assert sum(part.height for part in parts) <= ROOM, slide.title
         if any(re.match(r"\*\*Try\*\*(?!.*first widget)", part.markdown) for part in parts):
             assert any(part.picture for part in parts), slide.title

@@ -20,12 +20,7 @@ _DECK = "jupyterlab-deck"
 
 
 def deck(lesson: dict[str, Any], slides: list[Slide]) -> str:
-    cells = []
-    for slide, after in zip(slides, [*slides[1:], None], strict=True):
-        cells.append(_title(slide))
-        for part in slide.parts:
-            passes = slide.stays or (after and after.stays and after.stays is not part)
-            cells.append(_layer(part, "fragment" if passes else "slide"))
+    cells = [cell for slide in slides for cell in (_title(slide), *map(_layer, slide.parts))]
     # A layer shows only if some slide comes after it.
     cells.append(_markdown("The end", {"slideshow": {"slide_type": "slide"}, "tags": ["end"]}))
     cells = [{"id": f"slide-cell-{index}", **cell} for index, cell in enumerate(cells)]
@@ -36,14 +31,12 @@ def deck(lesson: dict[str, Any], slides: list[Slide]) -> str:
 
 
 def _title(slide: Slide) -> Cell:
-    """Under a widget that stays, the text changes by fragments, which leave the widget alive."""
     source = f"{'#' * slide.level} {slide.title}".strip()
-    slideshow = {"slide_type": "fragment" if slide.stays else "slide"}
-    return _markdown(source, {"slideshow": slideshow, "tags": ["step" if slide.stays else "title"]})
+    return _markdown(source, {"slideshow": {"slide_type": "slide"}, "tags": ["title"]})
 
 
-def _layer(part: Part, scope: str) -> Cell:
-    metadata: dict[str, Any] = {_DECK: {"layer": scope}, "tags": list(part.tags)}
+def _layer(part: Part) -> Cell:
+    metadata: dict[str, Any] = {_DECK: {"layer": "slide"}, "tags": list(part.tags)}
     if part.picture:
         metadata[_STYLES] = {"styles": {":root": {"--picture": f"{part.picture}px"}}}
     if part.cell is None:

@@ -25,15 +25,14 @@ def plain_page(title: str, markdown: str) -> str:
 
 
 def _section(slide: Slide, lesson: str, number: int, count: int) -> str:
-    parts = [slide.stays, *slide.parts] if slide.stays else slide.parts
     body = "".join(
         f'<div class="{" ".join(("part", *part.tags))}">{to_html(part.markdown)}</div>'
-        for part in parts
+        for part in slide.parts
     )
     # The same anchors as JupyterLab gives to headings, so that the lessons' links hold.
     anchor = f' id="{html.escape(words(slide.title).replace(" ", "-"))}"' if slide.level else ""
     title = to_html(f"{'#' * (slide.level or 6)} {slide.title}")
-    captions = html.escape("   ".join(part.caption for part in parts if part.caption))
+    captions = html.escape("   ".join(part.caption for part in slide.parts if part.caption))
     footer = f'<a href="index.html">{html.escape(lesson)}</a><code>{captions}</code>'
     return (
         f'<section{anchor}><header>{title}</header><div class="body">{body}</div>'

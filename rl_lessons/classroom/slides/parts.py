@@ -72,6 +72,12 @@ def code_parts(cell: Cell, room: float = ROOM) -> list[Part]:
     return [Part("", 0, "hidden", cell, ("no-input", "no-output"), caption), *listing, *copies]
 
 
+def shrunk(part: Part, by: int) -> Part:
+    size = part.picture - by
+    markdown = part.markdown.replace(_sized("<img", part.picture), _sized("<img", size))
+    return replace(part, markdown=markdown, height=part.height - by, picture=size)
+
+
 def _copy(output: str) -> list[Part]:
     """An exercise stays in one part, if only its solution was too long."""
     parts = text_parts(output)

@@ -1,17 +1,19 @@
 """Which parts of a lesson share a slide."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from .markup import fenced
-from .measuring import LARGE_TEXT, ROOM, height, lines
-from .parts import Cell, Part, code_parts, imports, text_parts
+from .measuring import DENSE_TEXT, LARGE_TEXT, ROOM, TEXT, height, lines
+from .parts import Cell, Part, code_parts, imports, shrunk, text_parts
 from .splitting import cheapest_runs
 
 _TITLE, _TITLE_LINE = 32, 42
 _MUCH_PROSE = 400  # pixels: more than this is a wall of text, even if it fits
 _UNDER_A_WIDGET = 140
+_SMALLEST_WIDGET = 400
 _PROSE = ("paragraph", "bullet_list", "ordered_list")
 
 
@@ -20,7 +22,6 @@ class Slide:
     title: str  # Markdown
     parts: list[Part]
     level: int = 0  # of the heading that it opens with, or 0 if it goes on under an earlier one
-    stays: Part | None = None  # the widget of the slide before, which this one's text is about
 
 
 def plan(cells: list[Cell]) -> list[Slide]:
@@ -54,12 +55,17 @@ def _slides(title: str, level: int, parts: list[Part]) -> list[Slide]:
     start = 0
     for index, part in enumerate(parts):
         if part.kind == "picture" and (count := _instructions(parts[index + 1 :])):
-            text = "\n\n".join(other.markdown for other in parts[index + 1 : index + 1 + count])
-            first, *more = _packed(text_parts(text, room - part.height), room - part.height)
-            slides += [Slide(title, run) for run in _packed(parts[start:index], room)]
-            slides.append(Slide(title, [part, *first]))
-            slides += [Slide(title, run, stays=part) for run in more]
-            start = index + 1 + count
+            text = parts[index + 1 : index + 1 + count]
+            early = []
+            while len(text) > 1 and not _beside(part, text, room):
+                if "**Try" in text[-1].markdown:
+                    early.append(text.pop(0))
+                else:
+                    text.pop()
+            slides += [Slide(title, run) for run in _packed([*parts[start:index], *early], room)]
+            together = _beside(part, text, room) or [part]
+            slides.append(Slide(title, together))
+            start = index + len(early) + len(together)
     slides += [Slide(title, run) for run in _packed(parts[start:], room)]
     first_slide, *others = map(_enlarged, slides or [Slide(title, [])])
     return [replace(first_slide, level=level), *others]
@@ -67,11 +73,21 @@ def _slides(title: str, level: int, parts: list[Part]) -> list[Slide]:
 
 def _enlarged(slide: Slide) -> Slide:
     """A slide with only a little text gets bigger letters."""
-    if slide.stays or any(part.kind not in _PROSE for part in slide.parts):
+    if any(part.kind not in _PROSE for part in slide.parts):
         return slide
     if sum(height(part.markdown, LARGE_TEXT) for part in slide.parts) > 0.85 * ROOM:
         return slide
     return replace(slide, parts=[replace(part, tags=("large",)) for part in slide.parts])
+
+
+def _beside(widget: Part, text: list[Part], room: float) -> list[Part]:
+    """A widget and its text on one slide, with both made smaller if need be. Empty if too long."""
+    for size, tags in ((TEXT, ()), (DENSE_TEXT, ("dense",))):
+        under = [replace(part, height=height(part.markdown, size), tags=tags) for part in text]
+        excess = math.ceil(max(0, widget.height + sum(part.height for part in under) - room))
+        if not excess or widget.picture - excess >= _SMALLEST_WIDGET:
+            return [shrunk(widget, excess), *under]
+    return []
 
 
 def _instructions(following: list[Part]) -> int:
