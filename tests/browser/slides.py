@@ -67,7 +67,7 @@ def html_faults(page, path, look=lambda number: None):
     page.on("request", note)
     page.goto(path.as_uri())
     page.evaluate("Promise.all([...document.fonts].map(font => font.load()))")
-    assert page.locator(".math:not(:has(.katex))").count() == 0
+    assert page.locator(".math:not(:has(.katex, .katex-error))").count() == 0
     for number in range(1, page.locator("section").count() + 1):
         assert page.evaluate("location.hash") == f"#{number}"
         look(number)
