@@ -109,8 +109,8 @@ PROBLEMS = (
             prompt="The TD `errors` and the boolean flags are `[T]`, or `[T, B]` for B "
             "environments side by side. They come from a vector environment in next-step mode, "
             "starting just after `reset`. So the row after one with either flag only resets that "
-            "environment, and is not a real transition. "
-            "Such rows have the weight 0, and real rows have 1. Return each entry's part of the loss, "
+            "environment, and is not a real transition. Such rows have the weight 0, "
+            "and real rows have 1. Return each entry's part of the loss, "
             "shaped like `errors`: its weight times its squared error, divided by the sum of all "
             "the weights in the tensor.",
         ),
