@@ -54,7 +54,9 @@ BENCHMARKS = {
     "contrastive": _timed(
         _w.contrastive, "The contrastive loss's gradient", "pairs", 8, 32, 256, 2048
     ),
-    "meta_gradient": _timed(_w.meta_gradient, "A two-step meta-gradient", "tasks", 1, 16, 256, 1024),
+    "meta_gradient": _timed(
+        _w.meta_gradient, "A two-step meta-gradient", "tasks", 1, 16, 256, 1024
+    ),
     "carts": _timed(_w.carts, "A step of CartPole", "carts", 1, 128, 16_384, 262_144),
     "ppo": _trained("ppo", "PPO on CartPole: 256 steps and 10 updates", graphs=True),
     "ppo_without_graphs": _trained("ppo", "The same PPO, kernel by kernel", graphs=False),

@@ -38,12 +38,12 @@ def copy_lessons(folder: Path) -> list[str]:
     is ever replaced.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    recorded = _read_manifest(folder / MANIFEST)
+    recorded = read_manifest(folder / MANIFEST)
     hashes, news, written = dict(recorded or {}), [], 0
     for lesson in shipped_notebooks():
         content, copy = lesson.read_bytes(), folder / lesson.name
-        latest = _hash(content)
-        present = _hash(copy.read_bytes()) if copy.is_file() else None
+        latest = content_hash(content)
+        present = content_hash(copy.read_bytes()) if copy.is_file() else None
         untouched = present is not None and present == hashes.get(lesson.name)
         if present != latest and (untouched or not os.path.lexists(copy)):
             write_whole(copy, content)  # half a notebook would be taken for a student's edit
@@ -56,12 +56,16 @@ def copy_lessons(folder: Path) -> list[str]:
                 "to get it, rename yours and start again."
             )
     if recorded is not None and hashes != recorded:
-        manifest = {"version": _MANIFEST_VERSION, "sha256": hashes}
-        write_whole(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+        write_manifest(folder / MANIFEST, hashes)
     return [f"Copied {written} of the notebooks to {folder}.", *news] if written else news
 
 
-def _read_manifest(path: Path) -> dict[str, str] | None:
+def write_manifest(path: Path, hashes: dict[str, str]) -> None:
+    manifest = {"version": _MANIFEST_VERSION, "sha256": hashes}
+    write_whole(path, json.dumps(manifest, indent=1).encode())
+
+
+def read_manifest(path: Path) -> dict[str, str] | None:
     """The recorded hashes, or None for a later release's manifest, which is then left alone."""
     try:
         manifest = json.loads(path.read_bytes())
@@ -70,5 +74,5 @@ def _read_manifest(path: Path) -> dict[str, str] | None:
         return {}  # which is safe: with no record, every file counts as the student's
 
 
-def _hash(content: bytes) -> str:
+def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

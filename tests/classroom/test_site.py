@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
@@ -183,3 +184,10 @@ def test_a_docstring_and_a_signature_read_as_they_were_written(small):
     assert page.dd.text.split() == example.__doc__.replace("`", "").split()
     assert page.dd.code.text == "x[*y]"
     assert "then=sorted) → int" in page.dt.text
+
+
+def test_a_site_with_a_record_of_version_1_is_rebuilt(out, build):
+    record = (Path(__file__).parents[1] / "fixtures/site_manifest_v1.json").read_text()
+    write(out, {"index.html": "old", publishing.MANIFEST: record})
+    build(NEW)
+    assert held(out) == NEW

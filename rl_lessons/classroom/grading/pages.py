@@ -52,15 +52,13 @@ def mistakes_picture(common: list[Common], students: int) -> bytes:
 
     def draw(ax: Axes) -> None:
         bars = ax.barh(range(len(top)), [row.students for row in top], color=WRONG, height=0.6)
-        ax.bar_label(
-            bars, [f"{r.students}   revisit {lesson_name(r.lesson)}" for r in top], padding=5
-        )
+        ax.bar_label(bars, [f"{r.students}   revisit lesson {r.lesson}" for r in top], padding=5)
         ax.set_yticks(range(len(top)), [f"{row.problem[:30]}: {row.mistake[:40]}" for row in top])
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
     most = max((row.students for row in top), default=1)
     title = "The commonest mistakes" if top else "No answer made a mistake that can be named"
-    panel = {"title": title, "xlabel": f"students, of {students}", "xlim": (0, 3 * most)}
+    panel = {"title": title, "xlabel": f"students, of {students}", "xlim": (0, 1.7 * most)}
     panel |= {"ylim": (max(len(top), 1) - 0.4, -0.6)}
     image = picture(draw, panel, alt=title, height=1.5 + 0.38 * len(top)).image
     return png(image, compress_level=6)

@@ -100,7 +100,7 @@ def _recorded(out: Path) -> _Hashes:
 
 
 def _record(out: Path, hashes: _Hashes) -> None:
-    write_whole(out / MANIFEST, json.dumps({"sha256": hashes}, indent=1).encode())
+    write_whole(out / MANIFEST, json.dumps({"version": 1, "sha256": hashes}, indent=1).encode())
 
 
 def _hash(path: Path) -> str:

@@ -1,6 +1,5 @@
 """`rl-lessons class slides`: a folder of decks, HTML slides and teaching notes."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -10,7 +9,13 @@ from typing import Any
 import nbformat
 
 from ..._files import write_whole
-from ...launch.copies import shipped_folder, shipped_notebooks
+from ...launch.copies import (
+    content_hash,
+    read_manifest,
+    shipped_folder,
+    shipped_notebooks,
+    write_manifest,
+)
 from .decks import deck
 from .markup import relinked, words
 from .pages import plain_page, slides_page
@@ -36,18 +41,19 @@ def write_slides(out: Path, lessons: list[str], say: Callable[[str], None]) -> N
     for folder in (out, out / "notes"):
         if os.path.lexists(folder) and not folder.is_dir():
             raise ValueError(f"{folder} is not a folder. Move it, or choose another --out.")
-    hashes = _recorded(out / MANIFEST)
+    if (hashes := read_manifest(out / MANIFEST)) is None:
+        raise ValueError(f"A later release wrote {out}. Upgrade, or choose another --out.")
     for name, text in _files(out, lessons):
         content, target = text.encode(), out / name
-        present = _hash(target.read_bytes()) if target.is_file() else None
-        if present != _hash(content):
+        present = content_hash(target.read_bytes()) if target.is_file() else None
+        if present != content_hash(content):
             if os.path.lexists(target) and (present is None or present != hashes.get(name)):
                 say(f"Kept your {name}. To get a new one, rename yours and run this again.")
                 continue
             write_whole(target, content)
-        if hashes.get(name) != _hash(content):  # at once, in case the command is stopped
-            hashes[name] = _hash(content)
-            write_whole(out / MANIFEST, json.dumps(hashes, indent=1).encode())
+        if hashes.get(name) != content_hash(content):  # at once, in case the command is stopped
+            hashes[name] = content_hash(content)
+            write_manifest(out / MANIFEST, hashes)
     say(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
 
 
@@ -98,14 +104,3 @@ def _index(present: list[Path], notes: set[str]) -> str:
 
 def _title(markdown: str) -> str:
     return words(markdown.strip().partition("\n")[0])
-
-
-def _recorded(path: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        return {}  # which is safe: with no record, every file counts as the lecturer's
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
