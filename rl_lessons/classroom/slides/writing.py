@@ -29,7 +29,7 @@ _HOW_TO_PRESENT = """
 **Slides** open in any browser, with a picture in place of each widget. Move with the arrow keys,
 the space bar, a click, Home and End. Printing gives one slide a page.
 
-**Decks** have live widgets. Run `jupyter lab` in this folder and open one. Choose *Run ▸ Run All
+**Decks** have live widgets. Run `rl-lessons lab .` here and open one. Choose *Run ▸ Run All
 Cells*, wait for the last cell, select the first, and press *Toggle Deck* in the notebook's toolbar.
 Click in the slide's margin, and again after using a slider, to give it the arrow keys and the space
 bar. On a screen larger than 1280 x 720, zoom the browser until the slide fills it.
