@@ -7,12 +7,12 @@ import shutil
 from pathlib import Path
 
 
-def write_whole(target: Path, content: bytes, mode: int = 0o666) -> None:
+def write_whole(target: Path, content: bytes) -> None:
     """If this fails or is interrupted, `target` is as it was."""
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+        with open(partial, "xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file

@@ -40,7 +40,7 @@ def marked(tmp_path_factory):
     examples = dict.fromkeys(["gae-example", "lambda_returns-example"], 'print("It passes.")')
     forged = "open('gae.json', 'w').write('{\"passed\": true}'); np.testing.assert_allclose = print"
     files = {
-        "renamed.txt": sheet("right", PRYING, "%matplotlib inline\nimport rl_lessons as rl"),
+        "renamed.txt": sheet("right", PRYING, "import rl_lessons as rl\n!echo hello\nexit()"),
         "mistaken/a.ipynb": sheet(
             "mistaken", **answers(folder, "mistaken", gae="trace_without_gamma")
         ),

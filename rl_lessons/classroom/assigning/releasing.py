@@ -55,7 +55,8 @@ def assign(
     }
 
     if not secret_file.exists():
-        write_whole(secret_file, secret + b"\n", mode=0o600)
+        secret_file.touch(0o600)
+        secret_file.write_bytes(secret + b"\n")
     assignment.write(folder)
     kept = 0
     for path, notebook in sheets.items():

@@ -99,7 +99,8 @@ class Attempt:
         self.work.mkdir()
         (self.work / inside.QUESTIONS).write_bytes(pickle.dumps(questions))
         begin = f"{IMPORTS}\nfrom {inside.__name__} import Examiner\n"
-        begin += f"{EXAMINER} = Examiner({limits.megabytes})\ndel Examiner"
+        begin += f"{EXAMINER} = Examiner({limits.megabytes})\ndel Examiner\n"
+        begin += "from sys import exit, exit as quit"  # IPython's would end the kernel a cell later
         cells = [v4.new_code_cell(code) for code in (begin, *(code for _, code in steps))]
 
         self._manager = _Manager(folder)
