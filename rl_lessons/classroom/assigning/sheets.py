@@ -67,10 +67,8 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
         task.says(variant) if task.kind == "own" else f"**Your version.** {task.says(variant)}"
     )
     if task.differentiable:
-        text.append(
-            f"Its gradient is marked too, for `{'`, `'.join(task.differentiable)}`. "
-            "The example below checks only its values."
-        )
+        names = "`, `".join(task.differentiable)
+        text.append(f"Unlike the marking, the example below leaves out the gradient in `{names}`.")
     if task.kind == "repair":
         text.append(
             "This draft was written for your version, but it has **two mistakes**. Mend it."
