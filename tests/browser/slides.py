@@ -90,6 +90,8 @@ def present(page):
     page.wait_for_selector(".jp-Deck .jp-deck-mod-visible h1")
     page.wait_for_timeout(1500)  # the deck folds JupyterLab's side bars away again after a second
     page.mouse.click(*_MARGIN)
+    page.mouse.wheel(0, 400)  # a slide that fits must have nowhere to scroll to
+    page.wait_for_timeout(300)
 
 
 def stops(path):

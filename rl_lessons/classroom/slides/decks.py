@@ -4,7 +4,8 @@ Each slide opens with a cell for its title. The rest are layers over that one, b
 stops at every cell that is not a layer, and a key press would then often change nothing.
 
 deck_style.json makes a cell's own box invisible and its contents visible. Such a cell cannot take
-the focus, which stays with the notebook, and only there do the deck's keys work.
+the focus, which stays with the notebook, and only there do the deck's keys work. It also removes
+JupyterLab's room for scrolling past the end, in which a slide could slip off the top of the screen.
 """
 
 import json
