@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..blocks._devices import upload
+from ..blocks._fast.sum_tree import GROUP
 from ..blocks.buffers._fields import Batch
 from ..blocks.buffers._rows import last_of_each
 from ..blocks.buffers._sum_tree import SumTree
@@ -123,7 +124,7 @@ class PrioritizedReplay(Replay):
     def __init__(self, rng: Streams, capacity: int, alpha: float) -> None:
         super().__init__(rng, capacity)
         self.alpha, self._highest = alpha, np.ones((len(rng), 1))
-        self._branch = 1 << (capacity - 1).bit_length()
+        self._branch = max(GROUP, 1 << (capacity - 1).bit_length())
         self._leaf = np.arange(len(rng))[:, None] * self._branch
         self._tree = SumTree()
         self._tree.reserve(len(rng) * self._branch)

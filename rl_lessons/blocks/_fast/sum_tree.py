@@ -7,51 +7,64 @@ import numpy as np
 from .kernels import kernel, on_host
 
 LARGEST_WEIGHT = 1e250  # so that no sum over a buffer overflows float64
+GROUP = 8  # leaves under each of the lowest nodes
 
 # Both go a level at a time, so that the processor fetches many nodes from memory at once.
 
 
-@kernel("(f8[::1], i8[::1], f8[::1])")
-def _climb(nodes: Any, index: Any, weights: Any) -> bool:
+@kernel("(f8[::1], f8[::1], i8[::1], f8[::1])")
+def _climb(nodes: Any, leaves: Any, index: Any, weights: Any) -> bool:
     """Of an index given twice, the last counts. False, with nothing set, if one is no leaf."""
-    leaves = len(nodes) // 2
     for i in index:
-        if not 0 <= i < leaves:
+        if not 0 <= i < len(leaves):
             return False
     for i in range(len(index)):
-        nodes[leaves + index[i]] = weights[i]
+        leaves[index[i]] = weights[i]
+    groups = len(leaves) // GROUP
+    for i in index:
+        total = 0.0
+        for offset in range(GROUP):
+            total += leaves[i - i % GROUP + offset]
+        nodes[groups + i // GROUP] = total
     level = 1
-    while leaves >> level:
+    while groups >> level:
         for i in index:
-            node = (leaves + i) >> level
+            node = (groups + i // GROUP) >> level
             nodes[node] = nodes[2 * node] + nodes[2 * node + 1]
         level += 1
     return True
 
 
-@kernel("(f8[::1], i8[::1], f8[::1], i8)")
-def _descend(nodes: Any, node: Any, mass: Any, levels: int) -> None:
+@kernel("(f8[::1], f8[::1], i8[::1], f8[::1], i8)")
+def _descend(nodes: Any, leaves: Any, node: Any, mass: Any, levels: int) -> None:
+    """Turns each node into the leaf below it at which the weights pass `mass`."""
     for _ in range(levels):
         for i in range(len(node)):
             left = nodes[2 * node[i]]
             right = (mass[i] >= left) & (nodes[2 * node[i] + 1] > 0)
             mass[i], node[i] = mass[i] - left * right, 2 * node[i] + right
+    start = GROUP * node - len(leaves)
+    node[:] = start
+    for offset in range(GROUP):
+        for i in range(len(node)):
+            weight = leaves[start[i] + offset]
+            node[i] += ((mass[i] >= 0) & (weight > 0)) * (start[i] + offset - node[i])
+            mass[i] -= weight
 
 
 def set_leaves(self: Any, index: np.ndarray, weights: np.ndarray) -> Any:
     if index.ndim != 1 or index.shape != weights.shape:
         return NotImplemented
-    fitted = _climb.run(self._nodes, index.astype(np.int64), weights.astype(np.float64))
-    return None if fitted else NotImplemented
+    index, weights = index.astype(np.int64), weights.astype(np.float64)
+    return None if _climb.run(self._nodes, self.leaves, index, weights) else NotImplemented
 
 
 def find(self: Any, fractions: np.ndarray, *, first: Any = 0, span: int | None = None) -> Any:
-    leaves = len(self._nodes) // 2
-    node, span = np.empty(fractions.shape, np.int64), span or leaves
-    node[...] = (leaves + first) // span
-    mass = fractions * self._nodes[node]
-    _descend.run(self._nodes, node.ravel(), mass.ravel(), span.bit_length() - 1)
-    return node - leaves
+    node, span = np.empty(fractions.shape, np.int64), span or len(self.leaves)
+    node[...] = (len(self.leaves) + first) // span
+    mass, levels = fractions * self._nodes[node], (span // GROUP).bit_length() - 1
+    _descend.run(self._nodes, self.leaves, node.ravel(), mass.ravel(), levels)
+    return node
 
 
 @kernel("(i8[::1], f8[::1], i8, f8)")
@@ -75,6 +88,6 @@ def update_priorities(self: Any, index: Any, priorities: Any) -> Any:
     slots, weights = slots.ravel(), given.astype(np.float64).ravel()
     if (largest := _raise.run(slots, weights, len(self), self.alpha)) < 0:
         return NotImplemented
-    _climb.run(self._tree._nodes, slots, weights)
+    _climb.run(self._tree._nodes, self._tree.leaves, slots, weights)
     self._highest = max(self._highest, largest)
     return None

@@ -47,6 +47,18 @@ def test_the_very_ends_of_the_tree_never_give_a_zero():
     assert tree.find(np.array([0, 1.0])).tolist() == [1, 3]
 
 
+@given(st.lists(st.sampled_from([0, 0, 0, 1, 2, 5]), min_size=1, max_size=70).filter(any))
+def test_the_tree_finds_what_running_sums_do_as_it_grows(weights):
+    tree, weights = SumTree(), np.array(weights, dtype=float)
+    for index in np.array_split(np.arange(len(weights)), 3):
+        tree.set(index, weights[index])
+    assert tree.total == weights.sum()
+    fractions = np.arange(256) / 256  # exact, and some of them lie on a boundary
+    expected = weights.cumsum().searchsorted(fractions * weights.sum(), side="right")
+    np.testing.assert_array_equal(tree.find(fractions), expected)
+    assert tree.find(np.ones(1)) == np.flatnonzero(weights)[-1]
+
+
 def test_a_new_row_gets_the_highest_priority_ever_seen():
     buffer = stored([1, 9], capacity=2, alpha=0.5)
     buffer.update_priorities([1, 1], [4, 1])
