@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import rl_lessons as rl
 from rl_lessons import reference
-from rl_lessons.blocks._fast import moments, returns, scan, squashed, targets
+from rl_lessons.blocks._fast import moments, returns, rows, scan, squashed, targets
 from rl_lessons.blocks._fast.kernels import switched_off
 from rl_lessons.experiments.fingerprints import described
 
@@ -100,6 +100,19 @@ def test_packed_rows_come_back_as_columns_would(seed, layout):
         no_table, *expected = lived()
     assert (table is None, no_table is None) == (False, True)
     assert_close(got, expected, atol=0, rtol=0)
+
+
+def test_packed_rows_come_in_batches_of_any_size_and_any_choice_of_fields(monkeypatch):
+    monkeypatch.setattr(rows, "_LARGEST_RECORD", 8 * 90)  # so the last sizes are past it
+    buffer = rl.ReplayBuffer(5, seed=0)
+    buffer.extend(**{"f1": torch.arange(5.0), "": -torch.arange(5.0)})
+    for size in range(1, 100):
+        batch = buffer.sample(size, fields=["", "f1", ""])
+        assert batch["f1"].shape == (size,)
+        assert_close(batch[""], -batch["f1"])
+        assert buffer.sample(size, fields=[]) == {}
+    assert len(buffer._table._plans) <= rows._MOST_PLANS
+    assert max(lead for _, lead in buffer._table._plans) == (90,)
 
 
 @given(seeds, st.integers(1, 70))

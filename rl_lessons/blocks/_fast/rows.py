@@ -1,7 +1,7 @@
 """A buffer's fields side by side in one table, so that a sampled row is one visit to memory."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,6 +11,8 @@ from .kernels import kernel, on_host
 
 _WIDEST_ROW = 4096  # bytes; beyond that the copying costs more than the calls do
 _MOST_PADDING = 1 / 16
+_MOST_PLANS = 64
+_LARGEST_RECORD = 2**31 - 1  # bytes, which is numpy's limit
 _TYPES = {
     torch.from_numpy(np.empty(0, name)).dtype: np.dtype(name)
     for name in (
@@ -34,29 +36,43 @@ def _gather(table: Any, slots: Any, spans: Any, out: Any) -> int:
 
     The first loop only touches the rows: with little else to do, the CPU fetches many at once.
     """
-    touched, size = 0, table.shape[1]
     for slot in slots:
         if not 0 <= slot < len(table):
             raise IndexError("A slot is outside the buffer.")
-        for byte in range(0, size, 64):
-            touched += table[slot, byte]
-        touched += table[slot, size - 1]
-    flat, at, four = table.reshape(-1), np.uint64(0), np.uint64(4)
+    # Unsigned throughout, which spares numba's test for a negative index.
+    n, size, four = np.uint64(len(slots)), np.uint64(table.shape[1]), np.uint64(4)
+    rows, flat, touched = slots.view(np.uint64), table.reshape(-1), 0
+    for byte in range(0, table.shape[1] + 63, 64):
+        offset = np.uint64(min(byte, table.shape[1] - 1))
+        for row in rows:
+            touched += flat[row * size + offset]
     words = flat[: len(flat) // 4 * 4].view(np.uint32)
     out_words = out[: len(out) // 4 * 4].view(np.uint32)
+    at = np.uint64(0)
     for field in range(len(spans)):
         first, width = spans[field, 0], spans[field, 1]
-        whole = (first | width | at | np.uint64(size)) % four == 0
-        for slot in slots:
-            start = np.uint64(slot * size) + first
-            if whole:
+        if (first | width | at | size) % four == 0:
+            for i in range(n):
+                source, target = (rows[i] * size + first) // four, (at + i * width) // four
                 for k in range(width // four):
-                    out_words[at // four + k] = words[start // four + k]
-            else:
+                    out_words[target + k] = words[source + k]
+        elif width == 1:
+            for i in range(n):
+                out[at + i] = flat[rows[i] * size + first]
+        else:
+            for i in range(n):
                 for k in range(width):
-                    out[at + k] = flat[start + k]
-            at += width
+                    out[at + i * width + k] = flat[rows[i] * size + first + k]
+        at += n * width
     return touched
+
+
+class _Plan(NamedTuple):
+    spans: np.ndarray
+    record: np.dtype
+    """The whole batch as one record, whose parts are the quickest views that numpy makes."""
+    labels: list[tuple[str, str]]
+    """Each field's name, and that of its part."""
 
 
 class Table:
@@ -68,7 +84,8 @@ class Table:
         widths = [rows[name][0].nbytes for name in names]
         starts = np.cumsum([0, *widths]).tolist()
         self._bytes = np.empty((size, starts[-1] + -starts[-1] % rows[names[0]].itemsize), np.uint8)
-        self._plans: dict[tuple[str, ...], tuple[np.ndarray, int, list[Any]]] = {}
+        self.most_rows = _LARGEST_RECORD // self._bytes.shape[1]
+        self._plans: dict[tuple[tuple[str, ...], tuple[int, ...]], _Plan] = {}
         self._layout = {
             name: (tuple(x.shape[1:]), _TYPES[x.dtype], starts[names.index(name)])
             for name, x in rows.items()
@@ -95,24 +112,27 @@ class Table:
         )
 
     def gather(self, slots: np.ndarray, names: Iterable[str]) -> dict[str, Tensor]:
-        if (key := tuple(names)) not in self._plans:
-            self._plans[key] = self._plan(key)
-        spans, width, fields = self._plans[key]
-        n, lead = slots.size, slots.shape
-        out = np.empty(n * width, np.uint8)
+        """Copies of up to `most_rows` rows."""
+        key = tuple(names), slots.shape
+        if (plan := self._plans.get(key)) is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[key] = self._plan(*key)
+        spans, record, labels = plan
+        out = np.empty(record.itemsize, np.uint8)
         _gather.run(self._bytes, slots.ravel(), spans, out)
-        return {
-            name: torch.from_numpy(np.ndarray(lead + shape, dtype, out, n * start))
-            for name, shape, dtype, start in fields
-        }
+        fields = np.ndarray((), record, out)
+        return {name: torch.from_numpy(fields[label]) for name, label in labels}
 
-    def _plan(self, names: tuple[str, ...]) -> tuple[np.ndarray, int, list[Any]]:
-        """The spans to copy, their total width, and where each field will lie."""
+    def _plan(self, names: tuple[str, ...], lead: tuple[int, ...]) -> _Plan:
         order = sorted(set(names), key=lambda name: self._layout[name][2])
         spans = [(self._layout[name][2], self._arrays[name][:1].nbytes) for name in order]
-        starts = np.cumsum([0, *(width for _, width in spans)]).tolist()
-        fields = [(name, *self._layout[name][:2], starts[order.index(name)]) for name in names]
-        return np.array(spans, np.uint64).reshape(-1, 2), starts[-1], fields
+        formats = [(self._layout[name][1], lead + self._layout[name][0]) for name in order]
+        return _Plan(
+            np.array(spans, np.uint64).reshape(-1, 2),
+            np.dtype([(f"f{i}", *form) for i, form in enumerate(formats)]),
+            [(name, f"f{order.index(name)}") for name in names],
+        )
 
     def checked(self, fields: Mapping[str, Any]) -> list[tuple[np.ndarray, Any]] | None:
         """Each column with its new value, if it is plain to see that every one fits."""

@@ -97,7 +97,7 @@ class RowStore(Store):
         self._fields.fix(rows)
 
     def _gather(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
-        if self._table is not None and usable():
+        if self._table is not None and slots.size <= self._table.most_rows and usable():
             return self._table.gather(slots, names)
         index = upload(slots.ravel(), self.device)
         batch = {}
