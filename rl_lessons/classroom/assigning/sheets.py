@@ -116,7 +116,8 @@ def _example(task: Task, variant: Variant, exercise: Exercise) -> str:
     lines.append(f"\n{', '.join(names)} = {call}")
     for name, (label, expected) in zip(names * len(results), results.items(), strict=False):
         lines.append(f"got = torch.as_tensor({name if task.outputs else label}).detach()")
-        lines.append(f"expected = {_numbers(expected.tolist(), 6)}")
+        whole = ((expected == expected.round()) & (abs(expected) < 1e6)).all()  # such as indices
+        lines.append(f"expected = {_numbers(expected.astype(int if whole else float).tolist(), 6)}")
         lines.append(
             f"np.testing.assert_allclose(got, expected, rtol=1e-4, atol={2e-5 * case.scale:g})"
         )
