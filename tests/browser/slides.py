@@ -20,6 +20,7 @@ _FAULTS = """(roots, smallest) => {
         frame.left = Math.max(frame.left, box.left);
         frame.right = Math.min(frame.right, box.right);
     }
+    const arrows = document.querySelector('.jp-Deck-Remote')?.getBoundingClientRect();
     const elements = roots.flatMap(root => [root, ...root.querySelectorAll('*')]);
     // Folded text can be open all at once. Folded code hides the other folds, so it opens alone.
     const folds = elements.filter(element => element.matches('details'));
@@ -39,6 +40,8 @@ _FAULTS = """(roots, smallest) => {
         const box = element.getBoundingClientRect(), style = getComputedStyle(element);
         if (box.width < 2 || box.height < 2) return;
         const inFormula = element.closest('.katex, mjx-container');
+        if (arrows && box.right > arrows.left + 1 && box.bottom > arrows.top)
+            faults.add('under the arrows');
         if (box.bottom > innerHeight + 1 || box.top < -1) faults.add('off the top or bottom');
         if (box.right > frame.right + 1 || box.left < frame.left - 1) faults.add('cut at the side');
         const wide = element.scrollWidth - element.clientWidth;
