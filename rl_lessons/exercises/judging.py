@@ -127,7 +127,9 @@ class Judge:
             verdict.message = f"{verdict.message[:-1]}, and so are the gradients."
             return verdict
         message = "The values are right, but the gradient is not."
-        if not carried:
+        if any(outcome.endless for outcome in got.values()):
+            message = "The values are right, but the gradient could not be checked."
+        elif not carried:
             message = (
                 "The values are right, but they carry no gradient, and this exercise needs one. "
                 "Look for numpy, `.item()`, `.detach()` or `no_grad`."

@@ -18,6 +18,8 @@ from .outcomes import GRADIENT, Outcome
 from .records import Answer, Case, Exercise, Slip
 from .watchdog import TooLong, limited
 
+_SMALL_CASE, _MOST_SECONDS = 64, 5.0
+
 
 class Form(NamedTuple):
     """How inputs are handed over. Without a `dtype`, floats keep the case's own."""
@@ -76,13 +78,9 @@ def run(
     ):
         torch.default_generator.manual_seed(0)
         try:
-            work() if seconds is None else limited(work, seconds)
+            work() if seconds is None else limited(work, _allowance(case, seconds))
         except TooLong as error:
-            outcome.endless = True
-            outcome.problem = (
-                "It was still running long after it should have finished, and was stopped"
-                f"{where(error)}\nDoes a loop never end? Check that its condition can become false."
-            )
+            outcome.endless, outcome.problem = True, _stopped(case, error)
         except Slip as error:
             outcome.problem = str(error)
         except (Exception, SystemExit) as error:
@@ -90,6 +88,28 @@ def run(
             outcome.attempted = not isinstance(error, NotImplementedError) or bool(error.args)
     outcome.printed = printed.getvalue()[:2000]
     return outcome
+
+
+def _allowance(case: Case, seconds: float) -> float:
+    """More for a large case, since an answer that spells out a definition can be cubic in its size.
+
+    An endless loop nearly always shows on the small cases, which come first.
+    """
+    return max(seconds, min(seconds * (case.size / _SMALL_CASE) ** 3, _MOST_SECONDS))
+
+
+def _stopped(case: Case, error: TooLong) -> str:
+    advice = "Does a loop never end? Check that its condition can become false."
+    if case.size > _SMALL_CASE:
+        advice = (
+            "This case is a large one, so it may only be slow, as loops inside loops are. "
+            "Can each step reuse what another has worked out? "
+            "If not, check that every loop's condition can become false."
+        )
+    return (
+        "It was still running long after it should have finished, and was stopped"
+        f"{where(error)}\n{advice}"
+    )
 
 
 def _run_call(

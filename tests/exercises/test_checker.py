@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -164,6 +165,27 @@ def test_an_endless_loop_is_stopped_in_any_thread(name, answer, where):
     for report in reports:
         assert "Does a loop never end?" in report.message
         assert where in report.message
+
+
+def test_a_right_answer_gets_longer_on_a_large_case():
+    def answer(rewards, *series, **rest):
+        for _ in range(70 if len(rewards) > 50 else 0):
+            time.sleep(0.01)
+        return rl.gae(rewards, *series, **rest)
+
+    assert rl.check("gae", answer)
+
+
+def test_one_that_is_stopped_only_on_a_large_case_is_told_that_it_may_be_slow():
+    def answer(rewards, *series, **rest):
+        while len(rewards) > 50 and rewards.requires_grad:
+            pass
+        return rl.gae(rewards, *series, **rest)
+
+    report = rl.check("gae", answer)
+    assert not report.passed
+    assert "the gradient could not be checked" in report.message
+    assert "may only be slow" in report.message
 
 
 def test_a_slow_import_is_not_an_endless_loop(tmp_path, monkeypatch):
