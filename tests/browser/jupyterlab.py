@@ -29,15 +29,22 @@ def server(folder, command=(sys.executable, "-m", "rl_lessons", "lab", "lessons"
         )
     try:
         deadline = time.monotonic() + PATIENCE / 1000
-        while "is running at" not in (said := (folder / "log").read_text()):
+        while not (record := _record(folder / "jupyter")):
             if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"JupyterLab did not start:\n{said}")
+                raise RuntimeError(f"JupyterLab did not start:\n{(folder / 'log').read_text()}")
             time.sleep(0.05)
-        (record,) = (folder / "jupyter").glob("jpserver-*.json")
-        yield json.loads(record.read_text())
+        yield record
     finally:
         process.terminate()
         process.wait(60)
+
+
+def _record(folder):
+    """None until it is written whole, which is after the log says that the server is running."""
+    for path in folder.glob("jpserver-*.json"):
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(path.read_text())
+    return None
 
 
 @contextlib.contextmanager
