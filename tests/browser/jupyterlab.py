@@ -36,7 +36,11 @@ def server(folder, command=(sys.executable, "-m", "rl_lessons", "lab", "lessons"
         yield record
     finally:
         process.terminate()
-        process.wait(60)
+        try:
+            process.wait(60)
+        except subprocess.TimeoutExpired:  # Jupyter can hang at exit on an idle AnyIO thread
+            process.kill()
+            process.wait()
 
 
 def _record(folder):
