@@ -88,7 +88,7 @@ class Judge:
             message = "Not attempted yet. Replace the raise line with your answer, and run it."
             return Verdict(False, message, attempted=False, ran=False)
         if wrong := self._wrong(got):
-            endless = any(outcome.endless for outcome in got.values())
+            endless = _any_endless(got)
             what = "It raised an error" if all(got[i].raised for i in wrong) else "Wrong"
             return self._failure(
                 got, wrong, "" if endless else f"{what} on {len(wrong)} of {len(got)} {self.unit}."
@@ -127,7 +127,7 @@ class Judge:
             verdict.message = f"{verdict.message[:-1]}, and so are the gradients."
             return verdict
         message = "The values are right, but the gradient is not."
-        if any(outcome.endless for outcome in got.values()):
+        if _any_endless(got):
             message = "The values are right, but the gradient could not be checked."
         elif not carried:
             message = (
@@ -166,10 +166,10 @@ class Judge:
 
         best = first = self._run(indices, self.form)
         for form in self.forms[1:]:
-            if any(outcome.endless for outcome in best.values()) or not raising(best):
+            if _any_endless(best) or not raising(best):
                 break
             if not raising(tried := self._run(raising(best)[:1], form)):
-                got = tried if any(o.endless for o in tried.values()) else self._run(indices, form)
+                got = tried if _any_endless(tried) else self._run(indices, form)
                 if len(raising(got)) < len(raising(best)):
                     best, self.form = got, form
         return best, "" if best is first else first[raising(first)[0]].problem
@@ -254,6 +254,10 @@ class Judge:
             return False
         worst, limit = max(ours.values()), max(known.values())
         return worst == limit if np.isinf(limit) else erratic and limit / 100 < worst < 100 * limit
+
+
+def _any_endless(got: dict[int, Outcome]) -> bool:
+    return any(outcome.endless for outcome in got.values())
 
 
 def _signature_problems(exercise: Exercise, answer: Answer, cases: Sequence[Case]) -> list[str]:
