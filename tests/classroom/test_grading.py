@@ -1,6 +1,7 @@
 """One class, in which everything that can go wrong does, marked by real kernels."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -149,6 +150,17 @@ def test_the_wrong_folder_changes_no_grade(marked, tmp_path, capsys):
         assert run("grade", *words) == 2
         assert cause in capsys.readouterr().err
     assert grades(marked) == before
+
+
+def test_grading_works_without_activating_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", nothing := str(tmp_path / "no programs"))
+    assign(folder := tmp_path / "week", {"a": "A"})
+    hand_in(tmp_path / "in", {"a.ipynb": filled(folder, "a", answers(folder, "a"))})
+    assert run("grade", folder, tmp_path / "in") == 0
+    assert grades(folder)["a"]["score"] == "2"
+    with Gradebook(f"sqlite:///{folder / 'gradebook.db'}") as book:
+        assert book.find_submission("week", "a").score == 2
+    assert os.environ["PATH"] == nothing
 
 
 def test_a_lecturers_own_exercise_is_marked_and_can_be_corrected(tmp_path):

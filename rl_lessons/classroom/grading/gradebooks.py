@@ -2,8 +2,11 @@
 
 import csv
 import io
+import os
 import re
+import sysconfig
 import warnings
+from unittest import mock
 
 from nbgrader.api import Gradebook
 
@@ -29,10 +32,18 @@ def grades_csv(assignment: Assignment, standings: list[Standing]) -> bytes:
     return table.getvalue().encode()
 
 
+def _empty_gradebook() -> Gradebook:
+    """nbgrader runs `alembic` by name, and this Python's programs may not be on the PATH."""
+    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+    folders = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
+    with mock.patch.dict(os.environ, PATH=os.pathsep.join([*folders, *os.get_exec_path()])):
+        return Gradebook("sqlite:///:memory:")
+
+
 def gradebook(name: str, assignment: Assignment, standings: list[Standing]) -> bytes:
     """For `nbgrader export`, and for the plug-ins that send its marks to a learning platform."""
     # nbgrader's own way of adding a submission makes SQLAlchemy warn.
-    with warnings.catch_warnings(action="ignore"), Gradebook("sqlite:///:memory:") as book:
+    with warnings.catch_warnings(action="ignore"), _empty_gradebook() as book:
         book.add_assignment(name)
         for lesson in assignment.lessons:
             book.add_notebook(sheet := f"assignment_{lesson}", name)
