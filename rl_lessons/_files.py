@@ -1,6 +1,7 @@
 """Writing files whole, and reading text. Standard library only, since the launcher uses it too."""
 
 import codecs
+import itertools
 import os
 import secrets
 import shutil
@@ -21,6 +22,21 @@ def write_whole(target: Path, content: bytes) -> None:
         os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_or_set_aside(path: Path, data: bytes) -> Path:
+    """Write a file that a person may have open, and return the path that was really written.
+
+    Windows refuses to replace a file that Excel has open. The data then goes beside it, to
+    `grades.new-1.csv` or the next free number, since an earlier one may have been edited too.
+    """
+    try:
+        write_whole(path, data)
+    except PermissionError:
+        siblings = (path.with_stem(f"{path.stem}.new-{n}") for n in itertools.count(1))
+        path = next(sibling for sibling in siblings if not sibling.exists())
+        write_whole(path, data)
+    return path
 
 
 def decoded(content: bytes) -> str:
