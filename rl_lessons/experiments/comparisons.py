@@ -15,6 +15,7 @@ from ..blocks.errors import ShapeError
 from ..blocks.interop import to_numpy
 from ..envs.collector import Seeds
 from .curves import lowest
+from .interrupts import notebook_shell
 from .logs import LOGGER
 from .plans import Plan, make_plan
 from .runs import Run, plot_runs
@@ -38,6 +39,7 @@ def compare(
     device: str | torch.device = "cpu",
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
+    threads: int = 1,
     **shared: Any,
 ) -> "Comparison":
     """Train each variant as `train` would, and judge the others against the first.
@@ -63,13 +65,13 @@ def compare(
         folder = None if out is None else Path(out) / folder_name(name)
         if folder is not None:
             finished_already(plan, folder)  # so that a clash is refused before any work is done
-        work[name] = (
-            plan,
-            Where(device, folder, progress=progress, label=f"{name} ({i} of {len(variants)})"),
-        )
+        label = f"{name} ({i} of {len(variants)})"
+        work[name] = plan, Where(device, folder, progress=progress, label=label, threads=threads)
     if len(seeds) < 2:
         raise ValueError("A comparison needs 2 or more seeds, and 16 is a good number.")
-    return _go_on({}, work)
+    comparison = Comparison({})
+    comparison._work = work
+    return comparison.resume()
 
 
 def folder_name(name: str) -> str:
@@ -77,20 +79,6 @@ def folder_name(name: str) -> str:
     safe = re.sub(r"[^a-z0-9=,.+-]+", "_", name.lower()).strip("._-")[:80]
     usable = safe == name and "=" in name  # which also rules out Windows's reserved names
     return safe if usable else f"{safe or 'run'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
-
-
-def _go_on(runs: Mapping[str, Run], work: Mapping[str, tuple[Plan, Where]]) -> "Comparison":
-    runs = dict(runs)
-    try:
-        for name, (plan, where) in work.items():
-            runs[name] = runs[name].resume() if name in runs else carry_out(plan, where)
-            if runs[name].interrupted:
-                break
-    except KeyboardInterrupt:  # between two runs, or a second one
-        LOGGER.warning("Interrupted. Call .resume() on the result to go on.")
-    comparison = Comparison(runs)
-    comparison._work = work
-    return comparison
 
 
 class Finding(NamedTuple):
@@ -120,8 +108,18 @@ class Comparison:
         return [name for name in names if name not in self.runs or self.runs[name].interrupted]
 
     def resume(self) -> "Comparison":
-        """The whole comparison, going on from where an interrupt stopped this one."""
-        return _go_on(self.runs, self._work)
+        """Go on from where an interrupt stopped this one. It is changed in place, and returned."""
+        try:
+            for name, (plan, where) in self._work.items():
+                begun = self.runs.get(name)
+                self.runs[name] = begun.resume() if begun else carry_out(plan, where)
+                if self.runs[name].interrupted:
+                    break
+        except KeyboardInterrupt:  # between two runs, or a second one
+            if notebook_shell():
+                raise
+            LOGGER.warning("Interrupted. Call .resume() on the result to go on.")
+        return self
 
     def findings(self, score: Score | None = None) -> dict[str, Finding]:
         """Each variant's interquartile mean, and the chance that it beats the first.

@@ -1,12 +1,12 @@
-"""While long work runs: a bar that leaves nothing behind, and an interrupt that loses nothing."""
+"""A progress bar that leaves nothing behind, in a terminal or a notebook."""
 
 import importlib.util
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from .interrupts import notebook_shell
 
 
 class _NotebookLine:
@@ -38,8 +38,7 @@ def progress_bar(
     total: int, label: str, *, shown: bool, unit: str = "step"
 ) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with how much is done. It draws in a terminal or a notebook."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    in_notebook = hasattr(shell, "kernel")
+    in_notebook = notebook_shell() is not None
     if (
         not shown
         or not (in_notebook or sys.stderr.isatty())
@@ -65,26 +64,3 @@ def progress_bar(
         bar.close()
         if in_notebook:
             file.erase()
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets the event, so that work can stop where it is whole.
-
-    A second one interrupts as usual. A handler that someone else has set is left alone.
-    """
-    asked = threading.Event()
-    ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if not ours or threading.current_thread() is not threading.main_thread():
-        yield asked
-        return
-
-    def note(*_: object) -> None:
-        asked.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, note)
-    try:
-        yield asked
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -90,10 +90,12 @@ class Run:
         return playing.watch(self.policy[seed], seed, self._where(env), count("steps", steps))
 
     def resume(self) -> "Run":
-        """The whole run, going on from where an interrupt stopped this one."""
+        """Go on from where an interrupt stopped this run. It is changed in place, and returned."""
         if self.interrupted and self._resume is None:
             raise ValueError("To go on with a run from a folder, repeat the call that began it.")
-        return self._resume() if self._resume else self
+        if self._resume:
+            vars(self).update(vars(self._resume()))
+        return self
 
     def _where(self, env: Any) -> Any:
         if (env := self._env if env is None else env) is not None:

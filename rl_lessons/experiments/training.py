@@ -17,11 +17,12 @@ import torch
 
 from ..agents._job import Job
 from ..blocks._devices import MPS_NOTE, unwatched
-from ..blocks._inputs import number
+from ..blocks._inputs import count, number
 from ..envs.collector import Collector, Seeds
+from .interrupts import Interrupted, cell_runs, deferred_interrupt, notebook_shell
 from .logs import LOGGER
 from .plans import Plan, make_plan
-from .progress import deferred_interrupt, progress_bar
+from .progress import progress_bar
 from .run_folders import RunFolder
 from .runs import Run
 
@@ -38,6 +39,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     checkpoint_every: float = 10.0,
     progress: bool = True,
+    threads: int = 1,
     **settings: Any,
 ) -> Run:
     """Train all the seeds at once, for `steps` environment steps each.
@@ -45,10 +47,13 @@ def train(
     `agent` is a name in `rl.agents`, and `env` is anything that a `Collector` takes. `settings`
     are fields of the agent's `Config`, or functions to use as its blocks. With `out`, the run is
     kept in that folder, with a checkpoint about every `checkpoint_every` seconds, and the same
-    call resumes it. An interrupt stops at the end of an update, and returns what there is.
+    call resumes it. An interrupt stops at the end of an update: a script gets the partial run,
+    and in a notebook the cell stops, and goes on from there when it is run again.
+
+    Small networks gain nothing from more `threads`, and slow down severalfold if a core is busy.
     """
     plan = make_plan(agent, env, seeds, steps, settings)
-    return carry_out(plan, Where(device, out, checkpoint_every, progress))
+    return carry_out(plan, Where(device, out, checkpoint_every, progress, threads=threads))
 
 
 @dataclass(frozen=True)
@@ -61,9 +66,11 @@ class Where:
     progress: bool = True
     label: str = ""
     lock_wait: float = 2.0
+    threads: int = 1
 
     def __post_init__(self) -> None:
         number("checkpoint_every", self.checkpoint_every, high=math.inf)
+        count("threads", self.threads)
 
 
 def finished_already(plan: Plan, out: str | os.PathLike[str]) -> Run | None:
@@ -76,7 +83,23 @@ def finished_already(plan: Plan, out: str | os.PathLike[str]) -> Run | None:
     return run
 
 
-def carry_out(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -> Run:
+def carry_out(plan: Plan, where: Where) -> Run:
+    if (shell := notebook_shell()) is None:
+        return _train(plan, where)
+    if where.out is not None:
+        run = _train(plan, where)
+    else:
+        runs, call = cell_runs(shell), (plan.description(), str(where.device))
+        kept = runs.take(call)
+        runs.add(call, run := kept or _train(plan, where))
+        if kept:
+            kept.resume()
+    if run.interrupted:
+        raise Interrupted(run)
+    return run
+
+
+def _train(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -> Run:
     with ExitStack() as stack:
         folder = None
         if where.out is not None:
@@ -93,6 +116,7 @@ def carry_out(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None
             Collector(plan.env, seeds=seeds, envs=envs, device=where.device)
         )
         stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(where.threads)
         stack.enter_context(torch.enable_grad())
         asked = stack.enter_context(deferred_interrupt())
         show = stack.enter_context(
@@ -103,11 +127,11 @@ def carry_out(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None
         job.graphs &= not plan.blocks  # a graph would replay a block's kernels, and not its Python
         stack.enter_context(unwatched())  # the logbook finds NaN, without a wait at every check
         run = keeper.finish(job, plan.trainer()(job))
+        if run.interrupted:
+            saved = None if folder else _checkpoint(job)
+            run._resume = lambda: _train(plan, where, copy.deepcopy(saved))
 
     run._env = plan.env
-    if run.interrupted:
-        saved = None if folder else _checkpoint(job)
-        run._resume = lambda: carry_out(plan, where, copy.deepcopy(saved))
     return run
 
 
@@ -183,7 +207,7 @@ class _Keeper:
             self._save(job, self.folder, keep=2 if stopped else 1)
             self.folder.write_result(state)  # last, since it says that the rest is complete
         run = Run(state)
-        if stopped:
+        if stopped and not notebook_shell():
             how = "Repeat the command" if self.folder else "Call .resume() on the result"
             self.say(
                 logging.WARNING, f"Interrupted at step {job.step:,}, and kept. {how} to go on."
