@@ -1,9 +1,11 @@
 import json
 import stat
+import sys
 
 import nbformat
 import pytest
 
+from rl_lessons.classroom.assigning import releasing
 from rl_lessons.classroom.assignment import Assignment
 from rl_lessons.exercises.catalogue import find
 from tests.classroom.helpers import OWN, answers, assign, run
@@ -48,6 +50,19 @@ def test_a_late_student_changes_nobody_elses_sheet_and_an_edit_is_not_lost(tmp_p
     assert released(folder).items() > before.items()
     assert [p.read_text() for p in folder.glob("replaced/007/*")] == ["worked in"]
     assert "Not in this roster, but kept: ../x, 12" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_is_a_bar_in_a_terminal_and_lines_in_a_pipe(
+    terminal, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(releasing, "_STUDENTS_PER_LINE", 2)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    assert assign(tmp_path / "a", PEOPLE) == 0
+    out, err = capsys.readouterr()
+    for stage in ("Drawing versions of gae", "Making sheets"):
+        assert (f"{stage}: 2 of 3 students." in out) != terminal
+        assert (stage in err) == terminal
 
 
 @pytest.mark.parametrize(

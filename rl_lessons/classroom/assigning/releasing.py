@@ -1,19 +1,23 @@
 """`rl-lessons class assign`."""
 
 import secrets
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import nbformat
 
 from ..._files import write_whole
 from ...exercises.records import Case
+from ...experiments.progress import progress_bar
 from ..assignment import Assignment, Student
 from ..problems import of_lesson
 from ..tasks import Task
 from .own import read_own
 from .sheets import sheet
 from .variants import Dealer, stream
+
+_STUDENTS_PER_LINE = 100
 
 
 def assign(
@@ -35,22 +39,23 @@ def assign(
         _keep_released(folder, earlier, assignment)
     new = _enrol(assignment, roster, secret)
 
+    # Those who have their variants come first, so that no new student is dealt one of them.
+    order = sorted(assignment.students, key=lambda student: (not student.variants, student.id))
     for task in assignment.tasks:
         dealer = Dealer(task, assignment.cases[task.name])
-        for student in assignment.students:
+        for student in _with_progress(order, f"Drawing versions of {task.name}", say):
             if task.name in student.variants:
                 dealer.keep(student.variants[task.name])
-        for student in sorted(new, key=lambda student: student.id):
-            student.variants[task.name] = dealer.deal(
-                stream(secret, "variant", task.name, student.id)
-            )
+            else:
+                rng = stream(secret, "variant", task.name, student.id)
+                student.variants[task.name] = dealer.deal(rng)
         if not task.twists[0]["numbers"]:
             say(f"{task.name} has no NUMBERS, so it is the same for every student.")
     sheets = {
-        folder / "release" / student.folder / f"assignment_{lesson}.ipynb": sheet(
-            assignment, student, lesson
+        folder / "release" / student.folder / f"assignment_{lesson}.ipynb": nbformat.writes(
+            sheet(assignment, student, lesson)
         )
-        for student in assignment.students
+        for student in _with_progress(assignment.students, "Making sheets", say)
         for lesson in assignment.lessons
     }
 
@@ -59,8 +64,8 @@ def assign(
         secret_file.write_bytes(secret + b"\n")
     assignment.write(folder)
     kept = 0
-    for path, notebook in sheets.items():
-        content = nbformat.writes(notebook).encode() + b"\n"
+    for path, text in sheets.items():
+        content = text.encode() + b"\n"
         if path.exists() and path.read_bytes() != content:  # it may have been worked in
             kept += 1
             path.replace(_unused(folder / "replaced" / path.parent.name / path.name))
@@ -73,6 +78,18 @@ def assign(
     if gone := sorted({s.id for s in assignment.students} - {s.id for s in roster}):
         say(f"Not in this roster, but kept: {', '.join(gone)}.")
     say(f"Give each student their own folder in {folder / 'release'}. Keep the rest private.")
+
+
+def _with_progress(
+    students: Sequence[Student], label: str, say: Callable[[str], None]
+) -> Iterator[Student]:
+    """A bar in a terminal. A pipe or a log gets a line for every hundred students."""
+    with progress_bar(len(students), label, shown=True, unit="student") as show:
+        for done, student in enumerate(students, 1):
+            yield student
+            show(done)
+            if done % _STUDENTS_PER_LINE == 0 and not sys.stderr.isatty():
+                say(f"{label}: {done} of {len(students)} students.")
 
 
 def _unused(path: Path) -> Path:
