@@ -12,7 +12,7 @@ dependencies:
   - numba>=0.61
   - gymnasium>=1.2
   - jupyterlab>=4.6
-  - ipywidgets>=8.1
+  - anywidget>=0.9
   - matplotlib-base>=3.10
   - pillow>=11
   - pyyaml>=6
