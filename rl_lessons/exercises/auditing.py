@@ -26,13 +26,15 @@ _HEADLINES = {
     "wrong": "a wrong result",
     "convention": "differs by a known convention",
     "precision": "a limit of precision",
+    "raises": "it raises an error",
+    "endless": "it does not finish",
     "unrun": "could not be run",
 }
 
 
 @dataclass(frozen=True, repr=False)
 class AuditReport(Report):
-    """A `Report` whose `finding` is right, wrong, convention, precision or unrun."""
+    """A `Report` with a `finding`: right, wrong, convention, precision, raises, endless, unrun."""
 
     finding: str = "right"
 
@@ -100,9 +102,9 @@ def audit(
 
     finding = _finding(verdict)
     excused = (
-        finding != "unrun"
-        and not verdict.also
-        and bool(allowed & {finding, getattr(verdict.mistake, "name", "")})
+        bool(allowed & {finding, getattr(verdict.mistake, "name", "")})
+        and allowed.issuperset(verdict.others)
+        and all(allowed & names for _, names in verdict.also)
     )
     message = "\n".join([verdict.message, *explanation(exercise, verdict), *lines])
     named, why = (verdict.mistake.name, verdict.mistake.why) if verdict.mistake else (None, "")
@@ -152,14 +154,20 @@ def _judged(exercise: Exercise, answer: Answer, arrays: str | None) -> Verdict:
 
 def _judged_on_what_it_takes(restated: Restated, arrays: str | None) -> tuple[Verdict, list[str]]:
     """Much real code takes only one trajectory, or only a batch. That is no wrong result."""
-    exercise = restated.exercise
-    verdict = _judged(exercise, restated.answer, arrays)
+    cases = list(restated.exercise.cases(np.random.default_rng(0)))
+
+    def judged(some: list[Case]) -> Verdict:
+        exercise = dataclasses.replace(restated.exercise, cases=lambda rng: some)
+        return _judged(exercise, restated.answer, arrays)
+
+    verdict = judged(cases)
     if not verdict.crashed or not {"terminated", "done"} & set(restated.ours):
         return verdict, []
     for axes, shape in ((1, "one trajectory at a time"), (2, "a batch of trajectories")):
-        cases = [_with_axes(case, axes) for case in exercise.cases(np.random.default_rng(0))]
-        fewer = dataclasses.replace(exercise, cases=lambda rng, cases=cases: cases)  # type: ignore[misc]
-        if not (again := _judged(fewer, restated.answer, arrays)).crashed:
+        others = [case for case in cases if case.inputs["rewards"].ndim != axes]
+        if judged(sorted(others, key=lambda case: case.size)[-1:]).passed:
+            continue  # it does take the other shape, so raising on some of them is a fault
+        if not (again := judged([_with_axes(case, axes) for case in cases])).crashed:
             return again, [f"It takes only {shape}, and was tested so."]
     return verdict, []
 
@@ -178,6 +186,8 @@ def _with_axes(case: Case, axes: int) -> Case:
 def _finding(verdict: Verdict) -> str:
     if verdict.passed or not verdict.ran:
         return "right" if verdict.passed else "unrun"
+    if verdict.endless or verdict.only_raises:
+        return "endless" if verdict.endless else "raises"
     if verdict.mistake:
         return verdict.mistake.kind
     return "precision" if verdict.extremes else "wrong"

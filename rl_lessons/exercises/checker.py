@@ -44,7 +44,9 @@ def explanation(exercise: Exercise, verdict: Verdict) -> list[str]:
     lines = [f"Note: {note}" for note in verdict.notes]
     if verdict.mistake:
         lines += [f"In training: {verdict.mistake.symptom}", f"Hint: {verdict.mistake.hint}"]
-        if verdict.also:
-            lines.append(f"Apart from that, it fails on {', and on '.join(verdict.also)}.")
+        if verdict.others:
+            lines.append(f"It makes other known mistakes too: {', '.join(verdict.others)}.")
+        if edges := dict.fromkeys(edge for edge, _ in verdict.also if edge):
+            lines.append(f"Apart from that, it fails on {', and on '.join(edges)}.")
         lines.append(f"Lesson: {lesson_name(exercise.lesson)}")
     return lines

@@ -60,6 +60,7 @@ class Restated:
                 dataclasses.replace(m, versions=tuple(map(through, m.versions)))
                 for m in exercise.mistakes
             ),
+            fit=lambda *seen: ((through(x), names) for x, names in exercise.fit(*seen)),
             cases=lambda rng: filter(
                 None, (self._restated(case, taken) for case in exercise.cases(rng))
             ),

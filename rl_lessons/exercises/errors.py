@@ -2,7 +2,9 @@
 
 import sysconfig
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
+from types import FrameType
 
 _OURS = (str(Path(__file__).resolve().parents[1]), "<the checker>", "<frozen ")
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -18,15 +20,14 @@ _ADVICE = {
 
 
 def described(error: BaseException) -> str:
-    text = f"It raised {type(error).__name__}: {str(error)[:500]}".rstrip(": ") + where(error)
+    text = f"It raised {type(error).__name__}: {str(error)[:500]}".rstrip(": ")
+    text += where(traceback.walk_tb(error.__traceback__))
     return "\n".join([text, *(advice for sign, advice in _ADVICE.items() if sign in str(error))])
 
 
-def where(error: BaseException) -> str:
+def where(stack: Iterable[tuple[FrameType, int]]) -> str:
     """The last line that ran outside this package and, if there is one, outside any library."""
-    frames = traceback.StackSummary.extract(
-        traceback.walk_tb(error.__traceback__), lookup_lines=False
-    )
+    frames = traceback.StackSummary.extract(iter(stack), lookup_lines=False)
     theirs = [frame for frame in frames if not frame.filename.startswith(_OURS)]
     own = [frame for frame in theirs if not frame.filename.startswith(_INSTALLED)]
     if not (chosen := own or theirs):

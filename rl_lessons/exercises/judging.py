@@ -20,8 +20,10 @@ FORMS = (AS_GIVEN, Form(torch.float32), Form(numpy=True))
 class Verdict:
     """`ran` is false if no case got as far as a result. `form` is the one that suited the answer.
 
-    `crashed` is true if some case raised. `extremes` is true if it failed only on cases that strain
-    a float. `also` lists unusual cases that it failed in some way that `mistake` does not explain.
+    `crashed` is true if some case raised, and `only_raises` if it failed in no other way.
+    `extremes` is true if it failed only on cases that strain a float. `others` are mistakes that it
+    makes along with `mistake`. `also` has an entry for each case that it failed in yet another way:
+    what is unusual about that case, and the names that would explain it.
     """
 
     passed: bool
@@ -32,9 +34,12 @@ class Verdict:
     smallest: str = ""
     form: Form = AS_GIVEN
     crashed: bool = False
+    only_raises: bool = False
+    endless: bool = False
     lacks_gradient: bool = False
     extremes: bool = False
-    also: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+    also: list[tuple[str, set[str]]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -44,10 +49,10 @@ class Sheet:
     def __init__(self, exercise: Exercise) -> None:
         cases = exercise.cases(np.random.default_rng(0))
         self.cases = sorted(cases, key=lambda case: (bool(case.edge), case.size))
-        self._known: dict[tuple[int, int, bool], Outcome] = {}
+        self._known: dict[tuple[Answer, int, bool], Outcome] = {}
 
     def known(self, exercise: Exercise, version: Answer, i: int, gradients: bool) -> Outcome:
-        if (key := (id(version), i, gradients)) not in self._known:
+        if (key := (version, i, gradients)) not in self._known:
             form = EXACT if version is exercise.solution else AS_GIVEN
             self._known[key] = run(exercise, version, self.cases[i], form=form, gradients=gradients)
         return self._known[key]
@@ -57,7 +62,7 @@ _SHEETS: "weakref.WeakKeyDictionary[Exercise, Sheet]" = weakref.WeakKeyDictionar
 
 
 class Judge:
-    """Compares values, and then gradients. `seconds` limits each call of the answer.
+    """Compares values, and then gradients. `seconds` limits each call's processor time.
 
     Of the `forms`, the first is used unless the answer raises less often with another.
     """
@@ -68,7 +73,7 @@ class Judge:
         answer: Answer,
         *,
         forms: Sequence[Form] = FORMS,
-        seconds: float = 0.5,
+        seconds: float = 2.0,
     ) -> None:
         if exercise not in _SHEETS:
             _SHEETS[exercise] = Sheet(exercise)
@@ -85,14 +90,10 @@ class Judge:
             return Verdict(False, problems[0], ran=False)
         got, on_tensors = self._run_in_the_best_form(required)
         if not any(outcome.attempted for outcome in got.values()):
-            message = "Not attempted yet. Replace the raise line with your answer, and run it."
+            message = "The line `raise NotImplementedError` is still there, in place of an answer."
             return Verdict(False, message, attempted=False, ran=False)
         if wrong := self._wrong(got):
-            endless = _any_endless(got)
-            what = "It raised an error" if all(got[i].raised for i in wrong) else "Wrong"
-            return self._failure(
-                got, wrong, "" if endless else f"{what} on {len(wrong)} of {len(got)} {self.unit}."
-            )
+            return self._failure(got, wrong, "" if _any_endless(got) else self._count(got, wrong))
 
         verdict = Verdict(
             True, f"The values are right on all {len(got)} {self.unit}.", form=self.form
@@ -109,6 +110,13 @@ class Judge:
                     "or its default."
                 )
         return verdict
+
+    def _count(self, got: dict[int, Outcome], wrong: Sequence[int]) -> str:
+        raised, total = sum(got[i].raised for i in wrong), f"{len(got)} {self.unit}"
+        if raised == len(wrong):
+            return f"It raises an error on {raised} of {total}."
+        more = f", and it raises an error on {raised} more" * bool(raised)
+        return f"Wrong on {len(wrong) - raised} of {total}{more}."
 
     def _judge_gradients(
         self, verdict: Verdict, required: Sequence[int], on_tensors: str
@@ -134,6 +142,8 @@ class Judge:
                 "The values are right, but they carry no gradient, and this exercise needs one. "
                 "Look for numpy, `.item()`, `.detach()` or `no_grad`."
             )
+        elif any(outcome.raised for outcome in got.values()):
+            message = "The values are right, but it raises an error when a gradient is asked for."
         if not got:
             because = f"\nIt runs on numpy arrays, but not on tensors. {on_tensors}"
             verdict = Verdict(False, message + because * bool(on_tensors), form=self.form)
@@ -190,43 +200,52 @@ class Judge:
         first = (endless or wrong)[0]
         case = self.cases[first]
         note, table = evidence(case, self._known(self.exercise.solution, first), got[first])
-        mistake, also = (None, []) if got[first].problem else self._name(got, wrong)
+        names, unlike = ([], []) if got[first].problem else self._name(got, wrong)
+        errors = [got[i].problem for i in wrong if got[i].raised]
         if case.edge and not endless:
             edges = dict.fromkeys(self.cases[i].edge for i in wrong)
             message += f" It is right on the ordinary ones, and fails on {', and on '.join(edges)}."
         return Verdict(
             passed=False,
-            message="\n".join(filter(None, [message, note])),
+            message="\n".join(filter(None, dict.fromkeys([message, note, *errors[:1]]))),
             ran=not all(outcome.raised for outcome in got.values()) or self.gradients,
-            mistake=mistake,
+            mistake=self.exercise.mistake(names[0]) if names else None,
             smallest="\n".join(filter(None, [self.exercise.setting, table])),
             form=self.form,
             crashed=not self.gradients and any(outcome.raised for outcome in got.values()),
+            only_raises=len(errors) == len(wrong),
+            endless=bool(endless),
             extremes=all(self.cases[i].strains and not got[i].problem for i in wrong),
-            also=also,
+            others=names[1:],
+            also=[(self.cases[i].edge, self._explaining(got[i], i)) for i in unlike],
         )
 
-    def _name(
-        self, got: dict[int, Outcome], wrong: Sequence[int]
-    ) -> tuple[Mistake | None, list[str]]:
-        """The mistake that it behaves as, and the unusual cases on which it does something else."""
+    def _explaining(self, outcome: Outcome, i: int) -> set[str]:
+        mistakes = self.exercise.mistakes
+        names = {m.name for m in mistakes if any(self._same(outcome, x, i) for x in m.versions)}
+        return names | {"precision"} if self.cases[i].strains and not outcome.problem else names
+
+    def _name(self, got: dict[int, Outcome], wrong: Sequence[int]) -> tuple[list[str], list[int]]:
+        """The mistakes that it behaves as, and the cases on which it does something else."""
         # Likely refutations first. A case on which the answer crashed says nothing either way.
         order = [i for i in (*wrong, *(i for i in got if i not in wrong)) if not got[i].problem]
         versions = [(m, version) for m in self.exercise.mistakes for version in m.versions]
+        candidates = [(version, [mistake.name]) for mistake, version in versions]
+        for i in wrong:
+            if "result" in got[i].arrays:
+                candidates += self.exercise.fit(self.cases[i], got[i].arrays["result"])
         first_kind = ("", self.cases[wrong[0]].edge)
         tries = [order, [i for i in order if self.cases[i].edge in first_kind]]
         for indices in tries:
-            for mistake, version in versions:
+            for version, names in candidates:
                 if all(self._same(got[i], version, i) for i in indices):
-                    unlike = [i for i in wrong if not self._same(got[i], version, i)]
-                    edges = [self.cases[i].edge for i in unlike if self.cases[i].edge]
-                    return mistake, list(dict.fromkeys(edges))
+                    return names, [i for i in wrong if not self._same(got[i], version, i)]
         for mistake, version in versions:
             if mistake.kind == "precision" and self._rounds_alike(
                 got, wrong, version, mistake.erratic
             ):
-                return mistake, []
-        return None, []
+                return [mistake.name], []
+        return [], []
 
     def _rounds_alike(
         self, got: dict[int, Outcome], wrong: Sequence[int], version: Answer, erratic: bool

@@ -9,6 +9,8 @@ import torch
 
 Answer: TypeAlias = Callable[..., Any]
 
+Fit: TypeAlias = Callable[["Case", np.ndarray], Iterable[tuple[Answer, list[str]]]]
+
 
 class Slip(Exception):
     """The answer changed what it must not, or returned what cannot be compared. It says which."""
@@ -69,6 +71,9 @@ class Exercise:
     none fails only if `needs_gradient`. `outputs` names the parts of a tuple. `call`, if given,
     turns a case's inputs into a call of the answer, for arguments that are not plain data.
     Scripts may use the `helpers`. `setting` tells the student about either.
+
+    `fit` is for mistakes with too many forms to list, such as an epsilon of any size. From a case
+    and a wrong result, it proposes answers that might give it, each with the mistakes it makes.
     """
 
     name: str
@@ -84,6 +89,7 @@ class Exercise:
     call: Callable[..., Any] | None = None
     helpers: Mapping[str, Any] = field(default_factory=dict)
     setting: str = ""
+    fit: Fit = lambda case, result: ()
 
     def mistake(self, name: str) -> Mistake:
         for mistake in self.mistakes:

@@ -41,7 +41,7 @@ class Report:
     def _headline(self) -> str:
         if self.mistake:
             return f"{self.exercise}: this is a known mistake, {self.mistake}"
-        verdict = "passed" if self.passed else "not yet" if self.attempted else "waiting for you"
+        verdict = "passed" if self.passed else "not passed" if self.attempted else "not attempted"
         return f"{self.exercise}: {verdict}"
 
     def _repr_html_(self) -> str:

@@ -4,8 +4,9 @@ import contextlib
 import functools
 import inspect
 import io
+import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,12 @@ import torch
 from torch import Tensor
 
 from ..blocks.interop import to_numpy
-from .errors import described, where
+from .errors import described
 from .outcomes import GRADIENT, Outcome
 from .records import Answer, Case, Exercise, Slip
-from .watchdog import TooLong, limited
+from .watchdog import Blocked, TooLong, limited
 
-_SMALL_CASE, _MOST_SECONDS = 64, 5.0
+_SMALL_CASE, _MOST_SECONDS = 64, 60.0
 
 
 class Form(NamedTuple):
@@ -62,16 +63,25 @@ def run(
     gradients: bool = False,
     seconds: float | None = None,
 ) -> Outcome:
-    """The answer's values on this case and, with `gradients`, their gradients."""
+    """The answer's values on this case and, with `gradients`, their gradients.
+
+    `seconds` is the processor time that it may take on a small case.
+    """
     outcome, printed = Outcome(), io.StringIO()
-    if case.script:
-        work = functools.partial(_run_script, exercise, answer, case, form, outcome)
-    else:
-        work = functools.partial(_run_call, exercise, answer, case, form, gradients, outcome)
+    device = torch.get_default_device()
+    on_device = contextlib.nullcontext() if device.type == "cpu" else device
+
+    def work() -> None:  # perhaps in another thread, and each has its own of these settings
+        with np.errstate(all="ignore"), on_device:
+            if case.script:
+                _run_script(exercise, answer, case, form, outcome)
+            else:
+                _run_call(exercise, answer, case, form, gradients, outcome)
+
     with (
+        _no_input(),
         contextlib.redirect_stdout(printed),
         warnings.catch_warnings(action="ignore"),
-        np.errstate(all="ignore"),
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.random.fork_rng(devices=[]),  # new layers draw from it
@@ -90,6 +100,16 @@ def run(
     return outcome
 
 
+@contextlib.contextmanager
+def _no_input() -> Iterator[None]:
+    """`input()` raises. A thread left waiting for the real one would crash Python at its exit."""
+    stdin, sys.stdin = sys.stdin, io.StringIO()
+    try:
+        yield
+    finally:
+        sys.stdin = stdin
+
+
 def _allowance(case: Case, seconds: float) -> float:
     """More for a large case, since an answer that spells out a definition can be cubic in its size.
 
@@ -99,6 +119,11 @@ def _allowance(case: Case, seconds: float) -> float:
 
 
 def _stopped(case: Case, error: TooLong) -> str:
+    if isinstance(error, Blocked):
+        return (
+            f"It was waiting, and not computing, and was stopped{error}\n"
+            "Take out anything that sleeps, or waits for input or for a lock."
+        )
     advice = "Does a loop never end? Check that its condition can become false."
     if case.size > _SMALL_CASE:
         advice = (
@@ -107,8 +132,7 @@ def _stopped(case: Case, error: TooLong) -> str:
             "If not, check that every loop's condition can become false."
         )
     return (
-        "It was still running long after it should have finished, and was stopped"
-        f"{where(error)}\n{advice}"
+        f"It was still running long after it should have finished, and was stopped{error}\n{advice}"
     )
 
 

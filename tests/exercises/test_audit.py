@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import rl_lessons as rl
+from rl_lessons.exercises import trial
 from rl_lessons.exercises.catalogue import find
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -151,6 +152,101 @@ def test_a_convention_and_a_limit_of_precision_fail_unless_they_are_allowed():
         assert (rl.audit(name, code).passed, rl.audit(name, code).finding) == (False, kind)
         assert "(allowed)" in repr(rl.assert_correct(name, code, allow=mistake))
         assert rl.audit(name, code, allow="precision").passed == (kind == "precision")
+
+
+BOTH = ["sample_std", "epsilon_in_the_std"]
+DIVISORS = {
+    "outside": lambda var, epsilon: var**0.5 + epsilon,
+    "inside": lambda var, epsilon: (var + epsilon) ** 0.5,
+    "floor": lambda var, epsilon: (var**0.5).clamp(min=epsilon),
+}
+
+
+@pytest.mark.parametrize("epsilon", [1e-8, 1e-6, 1e-5, 1e-4, 3e-3])
+@pytest.mark.parametrize("divisor", DIVISORS.values(), ids=DIVISORS)
+def test_an_epsilon_of_any_size_and_place_is_a_convention_with_either_std(divisor, epsilon):
+    def dividing(correction):
+        return lambda x: (x - x.mean()) / divisor(x.var(correction=correction), epsilon)
+
+    report = rl.audit("standardize", dividing(0))
+    assert (report.passed, report.finding, report.mistake) == (False, "convention", BOTH[1])
+    rl.assert_correct("standardize", dividing(0), allow=BOTH[1])
+    rl.assert_correct("standardize", dividing(1), allow=BOTH)
+
+
+@pytest.mark.parametrize("allow", BOTH)
+def test_allowing_one_of_two_conventions_is_not_enough(allow):
+    report = rl.audit("standardize", lambda x: (x - x.mean()) / (x.std() + 1e-4), allow=allow)
+    assert (report.passed, report.finding) == (False, "convention")
+    assert all(name in repr(report) for name in BOTH)
+
+
+@pytest.mark.parametrize(
+    ("divisor", "mistake"),
+    [
+        (lambda x: x.var() + 1e-8, "divided_by_variance"),
+        (lambda x: x.var(correction=0) + 1e-8, "divided_by_variance"),
+        (lambda x: x.var(), "divided_by_variance"),
+        (lambda x: x.std() + 1, None),
+        (lambda x: 1.01 * x.std() + 1e-4, None),
+    ],
+)
+def test_allowing_conventions_lets_no_other_divisor_through(divisor, mistake):
+    report = rl.audit("standardize", lambda x: (x - x.mean()) / divisor(x), allow=BOTH)
+    assert (report.passed, report.finding, report.mistake) == (False, "wrong", mistake)
+
+
+@pytest.mark.parametrize(
+    "last_flag", [lambda d: d[-1] * 0, lambda d: d[-1] * 0 + 1, lambda d: d[-1], lambda d: d[0]]
+)
+def test_a_flag_that_marks_an_episodes_first_step_is_named(last_flag):
+    def gae(rewards, values, dones, gamma, lam):
+        return textbook(rewards, values, [*dones[1:], last_flag(dones)], gamma, lam)
+
+    assert rl.audit("gae", gae, t_plus_one=True).mistake == "flags_off_by_one"
+
+
+def raising(function, when):
+    @functools.wraps(function)
+    def code(*args, **keywords):
+        if when([*args, *keywords.values()][0]):
+            raise IndexError("no such row")
+        return function(*args, **keywords)
+
+    return code
+
+
+@pytest.mark.parametrize(
+    ("when", "count"),
+    [
+        (lambda rewards: len(rewards) == 1, 5),
+        (lambda rewards: len(rewards) > 50, 1),
+        (lambda rewards: rewards.shape[1:] == (1,), 5),
+    ],
+)
+def test_code_that_raises_on_some_cases_and_is_right_on_the_rest_is_said_to_raise(when, count):
+    report = rl.audit("gae", raising(find("gae").solution, when))
+    assert (report.passed, report.finding) == (False, "raises")
+    assert f"raises an error on {count} of 44 cases" in report.message
+    assert "IndexError: no such row" in report.message
+    assert "wrong" not in repr(report).lower()
+
+
+def test_an_error_is_reported_beside_a_wrong_result_and_is_never_allowed():
+    code = raising(find("standardize").mistake("sample_std").versions[0], lambda x: x.ndim == 3)
+    report = rl.audit("standardize", code, allow="sample_std")
+    assert (report.passed, report.mistake) == (False, "sample_std")
+    assert "raises an error on 3 more" in report.message
+    assert "IndexError: no such row" in report.message
+
+
+def test_code_that_does_not_finish_is_not_called_wrong(monkeypatch):
+    def spins(rewards, gamma):
+        while True:
+            pass
+
+    monkeypatch.setattr(trial, "_allowance", lambda case, seconds: 0.1)
+    assert rl.audit("episode_return", spins).finding == "endless"
 
 
 def test_code_that_never_runs_is_not_called_wrong():

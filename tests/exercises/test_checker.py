@@ -1,3 +1,6 @@
+import _thread
+import functools
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +10,11 @@ import torch
 
 import rl_lessons as rl
 from rl_lessons import course, reference
+from rl_lessons.exercises import watchdog
 from rl_lessons.exercises.catalogue import find
+from rl_lessons.exercises.judging import Judge
+from rl_lessons.exercises.records import Case
+from rl_lessons.exercises.trial import run
 from tests.exercises.right_answers import gae_in_numpy
 
 
@@ -85,7 +92,7 @@ def into_the_same_dict(params, loss, lr):
 @pytest.mark.parametrize(
     ("name", "answer", "says"),
     [
-        ("episode_return", untouched, "Not attempted yet"),
+        ("episode_return", untouched, "not attempted"),
         ("episode_return", lambda r, g: None, "returned None"),
         ("episode_return", lambda r: 0, "cannot be called as episode_return(rewards, gamma)"),
         ("episode_return", lambda r, g: r[:1], "shape [1], not []"),
@@ -161,35 +168,131 @@ class SpinsInAMethod:
 )
 def test_an_endless_loop_is_stopped_in_any_thread(name, answer, where):
     with ThreadPoolExecutor() as pool:
-        reports = [rl.check(name, answer), pool.submit(rl.check, name, answer).result()]
-    for report in reports:
-        assert "Does a loop never end?" in report.message
-        assert where in report.message
+        verdicts = [hurried(name, answer), pool.submit(hurried, name, answer).result()]
+    for verdict in verdicts:
+        assert "Does a loop never end?" in verdict.message
+        assert where in verdict.message
+
+
+def hurried(name, answer, seconds=0.2):
+    return Judge(find(name), answer, seconds=seconds).verdict()
+
+
+def test_a_loop_that_swallows_every_exception_does_not_go_on_behind_the_scenes():
+    turns = [0]
+
+    def answer(rewards, gamma):
+        while True:
+            try:
+                while True:
+                    turns[0] += 1
+            except:  # noqa: E722
+                pass
+
+    assert "Does a loop never end?" in rl.check("episode_return", answer).message
+    before = turns[0]
+    time.sleep(0.1)
+    assert turns[0] == before
+
+
+def test_an_answer_that_waits_for_ever_is_stopped(monkeypatch):
+    monkeypatch.setattr(watchdog, "_MOST_IDLE_TICKS", 4)
+    release = threading.Event()
+    assert "It was waiting" in rl.check("episode_return", lambda r, g: release.wait()).message
+    release.set()
+    assert "EOFError" in rl.check("episode_return", lambda r, g: input()).message
+
+
+def test_an_interrupt_ends_the_check_and_the_answer():
+    threads = []
+
+    def answer(rewards, gamma):
+        threads.append(threading.current_thread())
+        _thread.interrupt_main()
+        spins(rewards, gamma)
+
+    with pytest.raises(KeyboardInterrupt):
+        rl.check("episode_return", answer)
+    threads[0].join(30)
+    assert not threads[0].is_alive()
+
+
+def compute_for(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+
+def test_time_in_which_other_programs_have_the_processor_does_not_count():
+    def answer(rewards, gamma, *, share):
+        for _ in range(20 if next(first, False) else 0):
+            compute_for(0.04 * share)
+            time.sleep(0.04 * (1 - share))
+        return find("episode_return").solution(rewards, gamma)
+
+    for share, passes in ((0.05, True), (1, False)):
+        first = iter([True])
+        verdict = hurried("episode_return", functools.partial(answer, share=share), seconds=0.4)
+        assert verdict.passed == passes
+
+
+def test_a_lambda_return_may_spell_out_its_definition():
+    def one(rewards, next_values, terminated, truncated, gamma, lam):
+        targets = []
+        for t in range(len(rewards)):
+            end, target = t, 0
+            while end < len(rewards) - 1 and not (terminated[end] or truncated[end]):
+                end += 1
+            for last in range(t, end + 1):
+                n_step = gamma ** (last - t + 1) * next_values[last] * ~terminated[last]
+                for k in range(t, last + 1):
+                    n_step = n_step + gamma ** (k - t) * rewards[k]
+                target = target + (1 if last == end else 1 - lam) * lam ** (last - t) * n_step
+            targets.append(target)
+        return torch.stack(targets)
+
+    def answer(rewards, next_values, *, terminated, truncated, gamma, lam):
+        series = (x.view(len(x), -1).T for x in (rewards, next_values, terminated, truncated))
+        columns = [one(*column, gamma, lam) for column in zip(*series, strict=True)]
+        return torch.stack(columns, 1).view_as(rewards)
+
+    report = rl.check("lambda_returns", answer)
+    assert report.passed, report
+    assert "so are the gradients" in report.message
 
 
 def test_a_right_answer_gets_longer_on_a_large_case():
     def answer(rewards, *series, **rest):
-        for _ in range(70 if len(rewards) > 50 else 0):
-            time.sleep(0.01)
-        return rl.gae(rewards, *series, **rest)
+        compute_for(0.5 if len(rewards) > 50 else 0)
+        return find("gae").solution(rewards, *series, **rest)
 
-    assert rl.check("gae", answer)
+    assert hurried("gae", answer).passed
 
 
 def test_one_that_is_stopped_only_on_a_large_case_is_told_that_it_may_be_slow():
     def answer(rewards, *series, **rest):
-        while len(rewards) > 50 and rewards.requires_grad:
+        while rewards.numel() > 30 and rewards.requires_grad:
             pass
-        return rl.gae(rewards, *series, **rest)
+        return find("gae").solution(rewards, *series, **rest)
 
-    report = rl.check("gae", answer)
-    assert not report.passed
-    assert "the gradient could not be checked" in report.message
-    assert "may only be slow" in report.message
+    verdict = hurried("gae", answer, seconds=0.05)
+    assert not verdict.passed
+    assert "the gradient could not be checked" in verdict.message
+    assert "may only be slow" in verdict.message
+
+
+def test_an_answer_makes_its_tensors_on_the_callers_default_device():
+    def answer(rewards, gamma):
+        return torch.empty(0).is_meta
+
+    case = Case({"rewards": 0, "gamma": 0})
+    with torch.device("meta"):
+        assert run(find("episode_return"), answer, case, seconds=1).arrays == {"result": 1}
 
 
 def test_a_slow_import_is_not_an_endless_loop(tmp_path, monkeypatch):
-    (tmp_path / "slow_to_load.py").write_text("import time\nfor _ in range(100): time.sleep(0.01)")
+    slow = "import time\nend = time.thread_time() + 0.5\nwhile time.thread_time() < end: pass"
+    (tmp_path / "slow_to_load.py").write_text(slow)
     monkeypatch.syspath_prepend(tmp_path)
 
     def answer(*series, **rest):
@@ -197,7 +300,7 @@ def test_a_slow_import_is_not_an_endless_loop(tmp_path, monkeypatch):
 
         return rl.gae(*series, **rest)
 
-    assert rl.check("gae", answer)
+    assert hurried("gae", answer).passed
 
 
 def test_numpy_passes_where_no_gradient_is_needed_and_then_runs_in_a_learner():

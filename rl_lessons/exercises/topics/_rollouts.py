@@ -1,6 +1,7 @@
 """What the exercises on `[T, B]` rollouts share: cases, and the mistakes at an episode's end."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -44,7 +45,8 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
     for gamma, lam in ((0.9, 0.8), (1.0, 1.0), (0.9, 0.0), (0.0, 0.5), (0.99, 0.95)):
         yield from (drawn(shape, gamma, lam) for shape in ((6, 1), (2, 3), (9, 4)))
     yield drawn((1, 2), 0.9, 0.8)
-    yield dataclasses.replace(drawn((70,), 0.99, 0.99, ends=0), scale=4)
+    # Values only: the gradient of an answer with three nested loops would take many seconds.
+    yield dataclasses.replace(drawn((70,), 0.99, 0.99, ends=0), scale=4, smooth=False)
     for scale in (1e9, 1e-9):
         edge = f"rewards of about {scale:g}"
         yield dataclasses.replace(drawn((5,), 0.9, 0.8, scale), edge=edge, scale=scale)
@@ -76,8 +78,17 @@ def last_row(flags: Tensor) -> Tensor:
     return torch.cat([torch.zeros_like(flags[1:]), torch.ones_like(flags[:1])])
 
 
-def _a_row_early(flags: Tensor) -> Tensor:
-    return torch.cat([flags[1:], torch.zeros_like(flags[:1])])
+def _a_row_early(last: Callable[[Tensor], Tensor], end: Tensor, cut: Tensor) -> Any:
+    return [torch.cat([flags[1:], last(flags)[None]]) for flags in (end, cut)]
+
+
+# Code that reads the next row's flag must make one up for the last row.
+_LAST_FLAGS: tuple[Callable[[Tensor], Tensor], ...] = (
+    lambda flags: flags[-1] & False,
+    lambda flags: flags[-1] | True,
+    lambda flags: flags[-1],
+    lambda flags: flags[0],  # as `roll` does
+)
 
 
 def boundary_mistakes(right: Answer) -> tuple[Mistake, ...]:
@@ -136,9 +147,10 @@ def boundary_mistakes(right: Answer) -> tuple[Mistake, ...]:
         ),
         Mistake(
             "flags_off_by_one",
-            "Row t uses the flags of row t + 1. Here a flag sits on an episode's last step.",
+            "Row t uses the flags of row t + 1, as if a flag marked an episode's first step. "
+            "Here it sits on the last.",
             "an episode's last reward is credited to nothing before it.",
-            (_with_flags(right, lambda end, cut: (_a_row_early(end), _a_row_early(cut))),),
+            tuple(_with_flags(right, functools.partial(_a_row_early, x)) for x in _LAST_FLAGS),
             hint="Which step does a flag on row t describe: the one into that row, or the "
             "one out of it?",
         ),

@@ -2,12 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..records import Answer, Case, Exercise, Mistake, floats, script
+
+_LARGEST_EPSILON = 0.01
 
 
 def standardize(x: Tensor, dim: int | None = None) -> Tensor:
@@ -38,14 +41,12 @@ def _standardize_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield Case({"x": floats([0.1] * 3)}, advice=advice)
 
 
-def _dividing_by(
-    spread: Callable[[Tensor, int], Tensor], *, centre: bool = True, guard: bool = True
-) -> Answer:
+def _dividing_by(spread: Callable[[Tensor, int], Tensor], *, guard: bool = True) -> Answer:
     """By spread(population variance, count)."""
 
     def wrong(x: Tensor, dim: int | None = None) -> Tensor:
         var, mean = torch.var_mean(x, dim, correction=0, keepdim=True)
-        result = (x - centre * mean) / spread(var, x.numel() // var.numel())
+        result = (x - mean) / spread(var, x.numel() // var.numel())
         return torch.where((var == 0) & guard, 0, result)
 
     return wrong
@@ -55,8 +56,38 @@ def _sample_std(var: Tensor, n: int) -> Tensor:
     return (var * n / (n - 1)).sqrt()
 
 
-def _with_epsilon(epsilon: float) -> Answer:
-    return _dividing_by(lambda var, n: var.sqrt() + epsilon)
+def _spread(
+    var: Tensor, n: int, *, sample: bool, power: float, place: str, epsilon: float
+) -> Tensor:
+    """`power` is 0.5 for the standard deviation, and 1 for the variance."""
+    var = var * n / (n - 1) if sample else var
+    if place == "inside":
+        return (var + epsilon) ** power
+    return var**power + epsilon if place == "outside" else (var**power).clamp(min=epsilon)
+
+
+def _fit_divisor(case: Case, result: np.ndarray) -> Iterator[tuple[Answer, list[str]]]:
+    """Every usual divisor. An epsilon swamps the tiny input, so its size can be read off there."""
+    x = case.inputs["x"]
+    if case.edge != "tiny input" or result.shape != x.shape:
+        return
+    divisor = (x - x.mean())[-1] / result[-1]
+    for power, sample in itertools.product((0.5, 1), (False, True)):
+        var = x.var(correction=int(sample))
+        sizes = {"outside": divisor - var**power, "inside": divisor ** (1 / power) - var}
+        # A test such as `if std < 1e-6: return zeros` looks like a floor, and a high one.
+        sizes["floor"] = divisor.clamp(max=_LARGEST_EPSILON)
+        places = [(k, float(size)) for k, size in sizes.items() if 0 < size < 2 * _LARGEST_EPSILON]
+        for (place, epsilon), guard in itertools.product([("outside", 0), *places], (True, False)):
+            made = {
+                "divided_by_variance": power == 1,
+                "sample_std": sample,
+                "epsilon_in_the_std": epsilon > 0,
+                "constant_gives_nan": not guard and not epsilon,
+            }
+            spread = partial(_spread, sample=sample, power=power, place=place, epsilon=epsilon)
+            if names := [name for name in made if made[name]]:
+                yield _dividing_by(spread, guard=guard), names
 
 
 def _center_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -87,6 +118,7 @@ EXERCISES = (
         "not add a small constant to the divisor. Where the numbers are all equal, return zeros.",
         solution=standardize,
         cases=_standardize_cases,
+        fit=_fit_divisor,
         hints=(
             "`keepdim=True` keeps a mean in a shape that can be subtracted.",
             "Choose the constant case with `torch.where`.",
@@ -107,10 +139,7 @@ EXERCISES = (
                 "epsilon_in_the_std",
                 "An epsilon guards the division, and also swamps any spread that is smaller.",
                 "tiny advantages stay tiny, so learning slows as the rewards shrink.",
-                (
-                    *map(_with_epsilon, (1e-8, 1e-6, 1e-5)),
-                    _dividing_by(lambda var, n: (var + 1e-8).sqrt()),
-                ),
+                (_dividing_by(lambda var, n: var.sqrt() + 1e-8),),
                 hint="Should the result depend on the units of x?",
                 kind="convention",
             ),

@@ -44,6 +44,7 @@ _AT_AN_END = (
     "bootstrap_after_termination",
     "truncation_overrides_termination",
     "last_row_as_terminal",
+    "flags_off_by_one",
 )
 
 EXERCISES = (
