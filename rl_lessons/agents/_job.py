@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..blocks.buffers._fields import Batch
 from ..envs.collector import Collector
+from ._action_scale import ActionScale
 from ._fast.graphs import Captured, Update
 from ._logbook import Logbook
 from ._optimizer import Adam
@@ -42,13 +43,19 @@ class Job:
     """One agent's training, for all its seeds.
 
     The agent sees every observation as a vector of floats. Its actions are indices from 0, or
-    vectors in which ±1 are the environment's bounds.
+    vectors in which ±1 are the environment's bounds, where it has them.
     """
 
     def __init__(self, collector: Collector, steps: int, watcher: Watcher | None = None) -> None:
+        if (dtype := torch.get_default_dtype()).itemsize < 4:
+            raise ValueError(
+                f"torch's default type is {dtype}, in which an optimizer's small steps round to "
+                "nothing. Call torch.set_default_dtype(torch.float32) before training."
+            )
         self.collector, self.steps, self._watcher = collector, steps, watcher
         self.seeds, self.envs = len(collector.seeds), collector.envs
         self.observations, self.actions = collector.observation_space, collector.action_space
+        self.action_scale = ActionScale.fitted(self.actions)
         self.device, self.rng = collector.device, Streams(collector.seeds, collector.device)
         self.logbook = Logbook(collector.seeds, steps)
         self.log = self.logbook.log
@@ -122,7 +129,7 @@ class Job:
             answer = act(self._features(obs))
             named = answer if isinstance(answer, dict) else {"action": answer}
             usable = named["action"] if self.actions.n else named["action"].nan_to_num(0, 0, 0)
-            return {**named, "choice": named["action"], "action": self.actions._element(usable)}
+            return {**named, "choice": named["action"], "action": self.action_scale(usable)}
 
         left = math.ceil((self.steps - self.step) / self.envs)
         rollout = self.collector.collect(policy, min(steps, left))
@@ -160,7 +167,7 @@ class Job:
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._parts.items()}
-        own = {"iteration": self.iteration, "tail": self._tail}
+        own = {"iteration": self.iteration, "tail": self._tail, "scale": self.action_scale.state()}
         return {**own, "collector": self.collector._state(), "parts": parts}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> bool:
@@ -168,6 +175,7 @@ class Job:
         for name, part in self._parts.items():
             part.load_state_dict(state["parts"][name])
         self.iteration = state["iteration"]
+        self.action_scale = ActionScale.loaded(self.actions, state.get("scale"))
         self._tail = {name: x.to(self.device) for name, x in state["tail"].items()}
         exact = self.collector._restore(state["collector"])
         if self._tail and not exact:

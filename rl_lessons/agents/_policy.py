@@ -6,9 +6,11 @@ from typing import Any, Literal, Self
 import torch
 from torch import Tensor
 
+from ..blocks._devices import moved
 from ..blocks._inputs import TensorLike, as_tensor
 from ..blocks.errors import ShapeError
 from ..envs.spaces import Space
+from ._action_scale import ActionScale
 from ._job import Job
 from ._layers import Mlp
 from ._normalizers import Moments, scaled
@@ -28,6 +30,7 @@ class Policy:
         self.seeds: tuple[int, ...] = tuple(state["seeds"])
         self.observation_space = Space(**state["observations"])
         self.action_space = Space(**state["actions"])._typed(state["action_type"])
+        self._scale = ActionScale.loaded(self.action_space, state.get("action_scale"))
         self._actor, *self._critics = (
             Mlp(weights, state["activation"]).requires_grad_(False) for weights in state["networks"]
         )
@@ -53,6 +56,9 @@ class Policy:
                 "observations": job.observations._state(),
                 "actions": job.actions._state(),
                 "action_type": job.actions._dtype.name,
+                "action_scale": job.action_scale.state(),
+                "wrapper_statistics": job.collector._statistics(),
+                "episode_length": int(job.collector._last_lengths.max()),
                 "output": output,
                 "activation": actor.activation,
                 "networks": [list(map(kept, net.parameters())) for net in (actor, *critics)],
@@ -68,8 +74,10 @@ class Policy:
     def __call__(self, obs: TensorLike) -> Tensor:
         """The most likely action, or the median of a continuous one."""
         obs, space = as_tensor("obs", obs), self.action_space
-        action = space._element(self._choice(self._inputs(obs)))
-        return (action if space.n else space._clip(action)).to(obs.device)
+        action = self._scale(self._choice(self._inputs(obs)))
+        if not space.n:
+            action = space._clip(action if space._dtype.kind == "f" else action.round())
+        return moved(action, obs.device)
 
     def value(self, obs: TensorLike) -> Tensor:
         """What the critic expects from here, `[seeds, batch]`, in the environment's rewards."""
@@ -91,6 +99,8 @@ class Policy:
             "moments": [x[own] for x in state["moments"]],
             "value_unit": state["value_unit"][own],
         }
+        if "wrapper_statistics" in state:
+            parts["wrapper_statistics"] = state["wrapper_statistics"][own]
         return OneSeed(Policy({**state, **parts}))
 
     def _inputs(self, obs: Tensor) -> Tensor:

@@ -40,6 +40,17 @@ def upload(
     return tensor.to(device)
 
 
+def moved(x: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """`x.to(device, dtype)`, with no float64 on MPS's side of the copy. There it becomes float32.
+
+    Asked to copy from MPS into a float64, torch raises or writes nothing, by version.
+    """
+    dtype = dtype or x.dtype
+    if device.type == "mps":
+        return x.to(torch.float32 if dtype == torch.float64 else dtype).to(device)
+    return x.to(device).to(dtype)
+
+
 @contextmanager
 def unwatched() -> Iterator[None]:
     """Inside, values on a GPU go unchecked. It is for callers that look for NaN in another way."""

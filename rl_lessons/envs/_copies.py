@@ -37,6 +37,8 @@ class Copies(Protocol):
     action_space: Space
     envs: int
     obs: Tensor
+    wrapped: Sequence[Sequence[Any]]
+    """Each seed's Gymnasium environments."""
 
     def step(self, action: Tensor, wanted: np.ndarray | None) -> Outcome:
         """Step, and reset what ended. Seeds that are not `wanted` may be left out."""
@@ -80,6 +82,7 @@ class WorldCopies:
         self.world, self.seeds, self.envs, self.device = world, seeds, envs, device
         self.observation_space, self.action_space = _checked_spaces(world)
         self.dtype = widest_float(device)
+        self.wrapped: Sequence[Sequence[Any]] = [() for _ in seeds]
         self.restart(0)
 
     def restart(self, offset: int) -> None:

@@ -1,7 +1,8 @@
 """Copies of a Gymnasium environment, with every autoreset mode undone. Imported only when used."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
@@ -10,8 +11,11 @@ import torch
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from torch import Tensor
 
+from ..blocks._devices import moved
+from ._cloning import clone
 from ._copies import Outcome, copy_seed
 from ._old_gym import OldGym
+from ._wrappers import layers
 from .spaces import Space
 
 
@@ -61,7 +65,7 @@ class _Vector:
     """One seed's vector environment."""
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
-        self.env, self.n = env, env.num_envs
+        self.env, self.envs, self.n = env, [env], env.num_envs
         self.spaces = env.single_observation_space, env.single_action_space
         # The attribute first: in older releases, vector environments share one `metadata`.
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
@@ -76,8 +80,11 @@ class _Vector:
             _refuse_reused_array(env.unwrapped.env_fns[0]())
 
     def reset(self, seed: int) -> None:
+        self.resetting, inner = np.zeros(self.n, dtype=bool), self.env.unwrapped
+        next_step = self.mode is AutoresetMode.NEXT_STEP
+        if next_step and isinstance(inner, AsyncVectorEnv) and not inner.shared_memory:
+            self.resetting = _pending_resets(inner, seed)
         self.obs = np.array(self.env.reset(seed=seed)[0])
-        self.resetting = np.zeros(self.n, dtype=bool)
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
         *results, info = self._step(actions)
@@ -94,15 +101,56 @@ class _Vector:
         return reward, next_obs, terminated, truncated, real
 
     def _step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        inner = self.env.unwrapped
-        if self.mode is not AutoresetMode.SAME_STEP or not isinstance(inner, SyncVectorEnv):
+        if self.mode is not AutoresetMode.SAME_STEP:
             return self.env.step(actions)
+        with _unwrapped_ends(self.env.unwrapped) as ends:
+            obs, *results, info = self.env.step(actions)
+        if isinstance(info, list):  # as DictInfoToList gives it
+            info = {"final_obs": [own.get("final_obs") for own in info]}
+        for i, start, final, values in ends:
+            untouched = info["final_obs"][i] is final and np.array_equal(final, values)
+            if untouched and not np.array_equal(obs[i], start, equal_nan=True):
+                raise ValueError(
+                    "A wrapper changes the observations but not info['final_obs'], where same-step "
+                    "mode keeps an episode's last one. Use another autoreset_mode."
+                )
+        return obs, *results, info
+
+
+@contextmanager
+def _unwrapped_ends(inner: Any) -> Iterator[list[tuple[Any, ...]]]:
+    """For each copy whose episode ends: its index, its next start, its "final_obs" and a copy of
+    that, all as they were before any vector wrapper."""
+    step, before, ends = inner.step, dict(vars(inner)), []
+
+    def noted(actions: Any) -> Any:
+        obs, _, terminated, truncated, info = results = step(actions)
+        for i in np.flatnonzero(np.logical_or(terminated, truncated)):
+            ends.append((i, np.array(obs[i]), info["final_obs"][i], np.array(info["final_obs"][i])))
+        return results
+
+    inner.step = noted
+    if isinstance(inner, SyncVectorEnv):
         # "final_obs" is not a copy, so an environment that reuses its array would overwrite it.
-        envs, inner.envs = inner.envs, [_Copying(env) for env in inner.envs]
-        try:
-            return self.env.step(actions)
-        finally:
-            inner.envs = envs
+        inner.envs = [_Copying(env) for env in inner.envs]
+    try:
+        yield ends
+    finally:
+        del inner.step
+        vars(inner).update({name: before[name] for name in ("step", "envs") if name in before})
+
+
+def _pending_resets(env: AsyncVectorEnv[Any, Any], seed: int) -> np.ndarray:
+    """Which workers will spend their next step on a reset. Without shared memory, `reset` does not
+    make a worker forget that its last episode ended. Only a step does."""
+    space = copy.deepcopy(env.action_space)
+    space.seed(0)
+    for _ in range(2):  # again if that step was itself the end of an episode
+        env.reset(seed=seed)
+        _, _, terminated, truncated, _ = env.step(space.sample())
+        if not (ended := terminated | truncated).any():
+            break
+    return ended
 
 
 class _Copying(gymnasium.ObservationWrapper[Any, Any, Any]):
@@ -129,8 +177,9 @@ class GymnasiumCopies:
     def __init__(self, env: Any, seeds: Sequence[int], envs: int, device: torch.device) -> None:
         self.seeds, self.device, self._source = seeds, device, env
         self._made: list[Any] = []
+        self._layers: set[int] = set()
         try:
-            first = self._new() if _is_recipe(env) else _modern(env)
+            first = self._new() if _is_recipe(env) else self._unshared(_modern(env))
             if isinstance(first, VectorEnv):
                 vectors = [first, *(self._new() for _ in seeds[1:])]
                 self.groups: Sequence[_Singles | _Vector] = [_Vector(one) for one in vectors]
@@ -142,6 +191,7 @@ class GymnasiumCopies:
             self.observation_space = Space._of(observations, "observation")
             self.action_space = Space._of(actions, "action")
             self.envs = self.groups[0].n
+            self.wrapped: Sequence[Sequence[Any]] = [group.envs for group in self.groups]
             self._obs_type = np.int64 if self.observation_space.n else observations.dtype
             self.restart(0)
         except BaseException:
@@ -152,22 +202,26 @@ class GymnasiumCopies:
         source = self._source
         if _is_recipe(source):
             env = make(source) if isinstance(source, str) else source()
-            if self._made and env is getattr(self._made[0], "old", self._made[0]):
-                raise ValueError("The function must make a new environment each time it is called.")
         else:
             try:
-                if isinstance(getattr(source, "unwrapped", None), AsyncVectorEnv):
-                    raise TypeError("it has processes of its own")
-                # In Gymnasium 1.2 this can be a generator, which cannot be copied.
-                makers = getattr(getattr(source, "unwrapped", None), "env_fns", None)
-                env = copy.deepcopy(source, {id(makers): makers})
+                env = clone(source, check=not self._made)
             except Exception as error:
                 raise ValueError(
                     f"Several copies of this environment are needed, but it cannot be copied "
                     f"({error}). Pass a function that makes one, such as lambda: gym.make(...)."
                 ) from error
         self._made.append(_modern(env))
-        return self._made[-1]
+        return self._unshared(self._made[-1])
+
+    def _unshared(self, env: Any) -> Any:
+        for layer in layers(env):
+            if id(layer) in self._layers:
+                raise ValueError(
+                    f"Two copies would step the same {type(layer).__name__}. A function must make "
+                    "a new environment each time it is called, and not only new wrappers."
+                )
+            self._layers.add(id(layer))
+        return env
 
     def restart(self, offset: int) -> None:
         for seed, group in zip(self.seeds, self.groups, strict=True):
@@ -194,12 +248,17 @@ class GymnasiumCopies:
 
     def _observations(self, rows: Any) -> Tensor:
         shape = len(self.seeds), self.envs, *self.observation_space.shape
-        return self._tensor(np.array(rows, dtype=self._obs_type).reshape(shape))
+        given = np.array(rows)
+        stored = given.astype(self._obs_type, copy=False)
+        if stored is not given and stored.dtype.kind != "f" and (stored != given).any():
+            raise ValueError(
+                f"observation_space holds {stored.dtype}, but the environment gave "
+                f"{given[stored != given][0]}. Give its outermost wrapper the right space."
+            )
+        return self._tensor(stored.reshape(shape))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        if self.device.type == "mps" and array.dtype == np.float64:
-            array = array.astype(np.float32)
-        return torch.from_numpy(array).to(self.device)
+        return moved(torch.from_numpy(array), self.device)
 
     def close(self) -> None:
         while self._made:

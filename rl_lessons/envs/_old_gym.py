@@ -35,6 +35,8 @@ class OldGym(gymnasium.Env[Any, Any]):
             cut = bool(flags[0] and info.get("TimeLimit.truncated", False))
             flags = [flags[0] and not cut, cut]
         terminated, truncated = flags
+        if terminated or truncated:  # gym's AutoResetWrapper has already put the next start in obs
+            obs = info.get("final_observation", info.get("terminal_observation", obs))
         return obs, float(reward), bool(terminated), bool(truncated), info
 
     def render(self) -> Any:

@@ -1,19 +1,20 @@
 """The one place where environments are stepped and reset."""
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..blocks._devices import usable_device
-from ..blocks._inputs import as_tensor, count
+from ..blocks._devices import moved, readable, usable_device
+from ..blocks._inputs import as_tensor, count, widened
 from ..blocks.buffers._fields import Batch
 from ..blocks.errors import ShapeError
 from ._backlog import Backlog
 from ._copies import MOST_COPIES, Copies, Outcome, WorldCopies
+from ._wrappers import Statistics, load_statistics, read_statistics
 from .control import CartPole, Pendulum
 from .exact import Corridor, RandomWalk, Treadmill
 from .maze import Maze
@@ -93,6 +94,7 @@ class Collector:
         self.episodes: list[list[tuple[int, float]]] = [[] for _ in self.seeds]
         """For each seed, the step at which each episode ended, and its undiscounted return."""
         self._returns = np.zeros((len(self.seeds), self.envs))
+        self._lengths, self._last_lengths = np.zeros((2, len(self.seeds), self.envs), np.int64)
         self._backlog = Backlog(len(self.seeds), self.envs)
 
     @property
@@ -115,8 +117,8 @@ class Collector:
     def _row(self, policy: Callable[[Tensor], Any]) -> Batch:
         wanted = self._backlog.lacking() if self._backlog else None
         while wanted is None or wanted.any():
-            obs, chosen = self._copies.obs, self._ask(policy)
-            outcome = self._copies.step(self._sendable(chosen["action"]), wanted)
+            obs = self._copies.obs
+            chosen, outcome = self._step(policy, wanted)
             self._score(outcome)
             row = {"obs": obs, **chosen, **{name: getattr(outcome, name) for name in _RESULTS}}
             if wanted is None and outcome.real is None:
@@ -128,6 +130,12 @@ class Collector:
         self.steps += self.envs
         return row
 
+    def _step(
+        self, policy: Callable[[Tensor], Any], wanted: np.ndarray | None
+    ) -> tuple[Batch, Outcome]:
+        chosen = self._ask(policy)
+        return chosen, self._copies.step(self._sendable(chosen["action"]), wanted)
+
     def _ask(self, policy: Callable[[Tensor], Any]) -> Batch:
         answer = policy(self.obs)
         named = answer if isinstance(answer, Mapping) else {"action": answer}
@@ -136,7 +144,7 @@ class Collector:
                 f"The policy returned the fields {list(named)}. It needs 'action', and may not "
                 "use the names obs, reward, next_obs, terminated or truncated."
             )
-        chosen = {name: as_tensor(name, x).to(self.device, copy=True) for name, x in named.items()}
+        chosen = {name: moved(as_tensor(name, x), self.device).clone() for name, x in named.items()}
         for name, x in chosen.items():
             rest = self.action_space.shape if name == "action" else x.shape[2:]
             if x.shape != (expected := (len(self.seeds), self.envs, *rest)):
@@ -149,7 +157,9 @@ class Collector:
     def _sendable(self, action: Tensor) -> Tensor:
         space = self.action_space
         if not space.n:
-            return space._clip(action if action.is_floating_point() else action.float())
+            if readable(action) and action.isnan().any():
+                raise ValueError("The policy gave NaN as an action. Has its training diverged?")
+            return space._clip(widened(action))  # a bound in half precision is another bound
         if action.is_floating_point() or not space._clip(action := action.long()).equal(action):
             raise ValueError(
                 f"Actions must be integers from {space.start} to {space.start + space.n - 1}."
@@ -163,22 +173,42 @@ class Collector:
         for seed, copy in zip(*ended.nonzero(), strict=True):
             step, total = self.steps + int(copy) + 1, float(self._returns[seed, copy])
             self.episodes[seed].append((step, total))
-        self._returns[ended] = 0
+        self._lengths += real
+        self._last_lengths[ended] = self._lengths[ended]
+        self._returns[ended] = self._lengths[ended] = 0
+
+    def _statistics(self) -> list[Statistics]:
+        """What each seed's wrappers, such as NormalizeObservation, have learned."""
+        return [read_statistics(envs) for envs in self._copies.wrapped]
+
+    def _load_statistics(self, saved: Sequence[Statistics], *, frozen: bool) -> None:
+        """They apply from the next restart."""
+        for envs, own in zip(self._copies.wrapped, saved, strict=True):
+            load_statistics(envs, own, frozen=frozen)
 
     def _state(self) -> dict[str, Any]:
         world = self._copies.state_dict() if isinstance(self._copies, WorldCopies) else None
         episodes = [np.array(own, dtype=np.float64).reshape(-1, 2) for own in self.episodes]
-        returns = self._returns.copy()
-        return {"steps": self.steps, "episodes": episodes, "returns": returns, "world": world}
+        return {
+            "steps": self.steps,
+            "episodes": episodes,
+            "returns": self._returns.copy(),
+            "lengths": np.stack([self._lengths, self._last_lengths]),
+            "world": world,
+            "statistics": self._statistics(),
+        }
 
     def _restore(self, state: Mapping[str, Any]) -> bool:
         """Whether the episodes that were under way go on. Only a World's can be saved."""
         self.steps = state["steps"]
         self.episodes = [[(int(t), r) for t, r in own.tolist()] for own in state["episodes"]]
+        # Version 1 saved neither lengths nor statistics.
+        lengths, self._last_lengths = np.array(state.get("lengths", [self._lengths] * 2))
         if isinstance(self._copies, WorldCopies):
             self._copies.load_state_dict(state["world"])
-            self._returns = state["returns"].copy()
+            self._returns, self._lengths = state["returns"].copy(), lengths
             return True
+        self._load_statistics(state.get("statistics", [{}] * len(self.seeds)), frozen=False)
         self._copies.restart(self.steps << 48)  # past every seed's own range
         return False
 

@@ -34,12 +34,23 @@ class Space:
         self.shape: tuple[int, ...] = self.low.shape
         self.size = self.n or math.prod(self.shape)
         """How many numbers a network needs for one element: a discrete one is one-hot."""
-        self.bounded = bool(np.all(self.high / 2 - self.low / 2 < 1e30))  # 3e38 means "no bound"
-        self._dtype = np.dtype(np.int64 if self.n else np.float32)
+        self._dtype: np.dtype[Any] = np.dtype(np.int64 if self.n else np.float32)
         self._cached: dict[tuple[torch.device, torch.dtype], tuple[Tensor, ...]] = {}
 
     def __repr__(self) -> str:
         return f"Discrete({self.n})" if self.n else f"Box{list(self.shape)}"
+
+    @property
+    def bounded(self) -> bool:
+        """Whether every number has both bounds."""
+        return bool(np.isfinite(self._real_bounds()).all())
+
+    def _real_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """With inf for a bound that means "none": 3e38, say, or the largest float16 or int32."""
+        floating = self._dtype.kind == "f"
+        huge = min(1e30, float(np.finfo(self._dtype).max)) if floating else 2**31 - 1
+        low = np.where(self.low <= -huge, -np.inf, self.low)
+        return low, np.where(self.high >= huge, np.inf, self.high)
 
     @classmethod
     def _of(cls, space: Any, role: str) -> Self:
@@ -61,8 +72,12 @@ class Space:
 
     def _cast(self, x: np.ndarray) -> np.ndarray:
         """In the environment's own type. A bound in float32 can lie outside its float64 self."""
-        x = x if self.n or self._dtype.kind == "f" else x.round()
-        return np.asarray(np.clip(x, self.low, self.high)).astype(self._dtype)
+        if self._dtype.kind == "f":
+            largest = float(np.finfo(self._dtype).max)
+        else:
+            x, largest = x.round(), 2.0**63 - 1024  # the last float that is an int64
+        low, high = np.maximum(self.low, -largest), np.minimum(self.high, largest)
+        return np.asarray(np.clip(x, low, high)).astype(self._dtype)
 
     def _state(self) -> dict[str, Any]:
         """The constructor's arguments."""
@@ -78,22 +93,8 @@ class Space:
         leading = x.shape[: x.ndim - len(self.shape)]
         return x.reshape(*leading, self.size).to(torch.get_default_dtype())
 
-    def _element(self, choice: Tensor) -> Tensor:
-        """What a network's choice stands for: an index from 0, or `[..., size]` with bounds ±1."""
-        if self.n:
-            return choice + self.start if self.start else choice
-        choice = choice.reshape((*choice.shape[:-1], *self.shape))
-        if not self.bounded:
-            return choice
-        _, _, middle, radius = self._like(choice)
-        return torch.addcmul(middle, radius, choice)
-
     def _clip(self, x: Tensor) -> Tensor:
-        return x.clamp(*self._like(x)[:2])
-
-    def _like(self, x: Tensor) -> tuple[Tensor, ...]:
         if (key := (x.device, x.dtype)) not in self._cached:
-            low, high = torch.tensor(self.low), torch.tensor(self.high)
-            parts = low, high, high / 2 + low / 2, high / 2 - low / 2
-            self._cached[key] = tuple(part.to(x.dtype).to(x.device) for part in parts)
-        return self._cached[key]
+            bounds = torch.tensor(self.low), torch.tensor(self.high)
+            self._cached[key] = tuple(bound.to(x.dtype).to(x.device) for bound in bounds)
+        return x.clamp(*self._cached[key])

@@ -1,6 +1,8 @@
 """A trained policy in an environment: to score it, or to see it."""
 
 import math
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,32 +11,92 @@ import torch
 from ..agents._policy import OneSeed, Policy
 from ..blocks._inputs import count
 from ..envs._copies import WorldCopies
+from ..envs._wrappers import statistics_restored, time_limit
 from ..envs.collector import Collector, resolved
 from ..envs.world import World
+from .logs import LOGGER
 
 _UNSEEN = 2**31  # seeds from here on start episodes that training has not met
-_LONGEST = 100_000
+_SHORTEST_CUT, _LONGEST_CUT = 1000, 100_000
 _MOST_FRAMES = 500
 
 
-def evaluate(policy: Policy, env: Any, episodes: int, seed: int) -> np.ndarray:
+def evaluate(
+    policy: Policy,
+    env: Any,
+    episodes: int,
+    seed: int,
+    max_steps: int | None,
+    diverged: Collection[int],
+) -> np.ndarray:
     first = _UNSEEN + count("seed", seed, least=0) % 2**20 * 1024
-    seeds = range(first, first + len(policy.seeds))
-    with Collector(env, seeds=seeds, envs=min(count("episodes", episodes), 32)) as collector:
+    healthy = np.array([own not in diverged for own in policy.seeds])
+    with _as_in_training(policy, env, first, min(count("episodes", episodes), 32)) as collector:
+        limit = _limit(policy, collector) if max_steps is None else count("max_steps", max_steps)
+        # One episode from every copy at a time. Taking the first to finish would favour short ones.
+        rounds = [_play(policy, collector, healthy, limit)]
+        while len(rounds) * collector.envs < episodes:
+            collector._copies.restart(len(rounds) << 48)
+            rounds.append(_play(policy, collector, healthy, limit))
+    returns, cut = (np.hstack(parts)[:, :episodes] for parts in zip(*rounds, strict=True))
+    if cut.any():
+        LOGGER.warning(
+            "%s",
+            f"{cut.sum():,} of {healthy.sum() * episodes:,} episodes had not ended after {limit:,} "
+            f"steps, and were cut there with the return so far. They belong to the seeds "
+            f"{np.array(policy.seeds)[cut.any(1)].tolist()}. To wait, pass max_steps=.",
+        )
+    return np.where(healthy[:, None], returns, np.nan)
+
+
+def _limit(policy: Policy, collector: Collector) -> int:
+    """The environment's time limit, or else twice the length of training's last episodes."""
+    copies = collector._copies
+    own = (
+        copies.world.time_limit
+        if isinstance(copies, WorldCopies)
+        else time_limit(copies.wrapped[0][0])
+    )
+    return min(own or max(_SHORTEST_CUT, 2 * policy._state.get("episode_length", 0)), _LONGEST_CUT)
+
+
+def _play(
+    policy: Policy, collector: Collector, healthy: np.ndarray, limit: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The return of each copy's next episode, and whether it was cut."""
+    going = healthy[:, None].repeat(collector.envs, 1)
+    returns, lengths = np.zeros((2, *going.shape))
+    while (playing := going & (lengths < limit)).any():
+        _, outcome = collector._step(lambda obs: policy(obs).nan_to_num(), playing.any(1))
+        playing &= True if outcome.real is None else outcome.real
+        returns += np.where(playing, outcome.reward.numpy(force=True), 0)
+        lengths += playing
+        going &= ~(playing & (outcome.terminated | outcome.truncated).numpy())
+    return returns, going
+
+
+@contextmanager
+def _as_in_training(policy: Policy, env: Any, first_seed: int, envs: int) -> Iterator[Collector]:
+    """A collector in which each seed's wrappers hold the statistics that it was trained with."""
+    seeds = range(first_seed, first_seed + len(policy.seeds))
+    with statistics_restored(env), Collector(env, seeds=seeds, envs=envs) as collector:
         _check_spaces(policy, collector)
-        # The same number from each copy. Taking the first to finish would favour short episodes.
-        each, envs = math.ceil(episodes / collector.envs), collector.envs
-        ended: list[list[list[float]]] = [[[] for _ in range(envs)] for _ in seeds]
-        while any(len(copy) < each for own in ended for copy in own):
-            if collector.steps > _LONGEST * each * envs:
-                raise ValueError(f"An episode passed {_LONGEST:,} steps. Set a time limit on env.")
-            collector.collect(lambda obs: policy(obs).nan_to_num(), 10)
-            for own, new in zip(ended, collector.episodes, strict=True):
-                for step, total in new:
-                    own[(step - 1) % envs].append(total)
-                new.clear()
-    returns = np.array([[copy[:each] for copy in own] for own in ended])
-    return returns.mT.reshape(len(seeds), -1)[:, :episodes]
+        saved = policy._state.get("wrapper_statistics")
+        normalizes = "obs_rms" in collector._statistics()[0]
+        if saved is None and normalizes:
+            LOGGER.warning(
+                "This run was saved without the statistics of its NormalizeObservation, so the "
+                "policy sees other observations than it did in training. Train it again."
+            )
+        if saved and normalizes != ("obs_rms" in saved[0]):
+            raise ValueError(
+                f"The policy was trained {'without' if normalizes else 'under'} "
+                "NormalizeObservation. Pass an env= that is wrapped as it was in training."
+            )
+        if saved and any(saved):
+            collector._load_statistics(saved, frozen=True)
+            collector._copies.restart(0)
+        yield collector
 
 
 def watch(policy: OneSeed, seed: int, env: Any, steps: int) -> Any:
@@ -42,15 +104,14 @@ def watch(policy: OneSeed, seed: int, env: Any, steps: int) -> Any:
 
     if steps > 5000:
         raise ValueError(f"steps must be at most 5,000, got {steps:,}.")
-    if not isinstance(env := resolved(env), World):
-        from ..envs._gymnasium import renderable
+    with ExitStack() as stack:
+        if not isinstance(env := resolved(env), World):
+            from ..envs._gymnasium import renderable
 
-        env, made = renderable(env)
-    else:
-        made = False
-    try:
-        collector = Collector(env, seeds=[_UNSEEN])
-        _check_spaces(policy._policy, collector)
+            env, made = renderable(env)
+            if made:
+                stack.callback(env.close)
+        collector = stack.enter_context(_as_in_training(policy._policy, env, _UNSEEN, 1))
         copies, (shoot, seconds) = collector._copies, camera(env)
         every = max(round(0.04 / seconds), math.ceil(steps / _MOST_FRAMES), 1)
         frames, total, step = [], 0.0, 0
@@ -68,9 +129,6 @@ def watch(policy: OneSeed, seed: int, env: Any, steps: int) -> Any:
             noise = state.new_zeros(env.draws)
             state = state if env.draws else env.step(state, row["action"][0, 0, 0], noise)[0]
             frames.append(shoot(state.tolist(), f"seed {seed}, step {step}, return {total:.0f}"))
-    finally:
-        if made:
-            env.close()
     alt = f"An animation of seed {seed}'s policy, which earns {total:.4g} in {step} steps."
     return Animation(frames, round(1000 * seconds * every), alt)
 

@@ -10,7 +10,7 @@ from ..agents._policy import Policy
 from ..blocks._inputs import count, option
 from . import playing
 from .curves import Curves, lowest, on_grid, summarized
-from .statistics import iqm
+from .statistics import FEWEST_SEEDS, iqm, with_intervals
 
 __all__ = ["Run"]
 
@@ -43,11 +43,12 @@ class Run:
         text += f" of {config['steps']:,}, interrupted." if self.interrupted else "."
         if np.isfinite(scores).any():
             scores = np.where(np.isfinite(scores), scores, lowest(scores))
-            figure = (
-                "{:.4g} (IQM; 95% interval {:.4g} to {:.4g})".format(*iqm(scores))
-                if len(scores) > 1
-                else f"{scores[0]:.4g}"
-            )
+            if len(scores) >= FEWEST_SEEDS:
+                figure = "{:.4g} (IQM; 95% interval {:.4g} to {:.4g})".format(*iqm(scores))
+            elif len(scores) > 1:
+                figure = f"{iqm(scores).value:.4g} (IQM; too few seeds for an interval)"
+            else:
+                figure = f"{scores[0]:.4g}"
             text += f" Return over the last 20 episodes: {figure}."
         return text + (f" Seeds that diverged: {sorted(self.diverged)}." if self.diverged else "")
 
@@ -71,11 +72,16 @@ class Run:
         """A picture of `curves`. Other arguments go to matplotlib's `Axes.set`."""
         return plot_runs({self.config["agent"]: self}, metric, last, axes)
 
-    def evaluate(self, episodes: int = 10, *, env: Any = None, seed: int = 0) -> np.ndarray:
-        """`[seeds, episodes]` returns without exploration noise, from starts that `seed` picks."""
-        returns = playing.evaluate(self.policy, self._where(env), episodes, seed)
-        returns[[own in self.diverged for own in self.seeds]] = np.nan
-        return returns
+    def evaluate(
+        self, episodes: int = 10, *, env: Any = None, seed: int = 0, max_steps: int | None = None
+    ) -> np.ndarray:
+        """`[seeds, episodes]` returns without exploration noise, from starts that `seed` picks.
+
+        An episode is cut at `max_steps`, with a warning. By default that is the environment's time
+        limit or, if it has none, 1,000 or twice the length of training's last episodes.
+        """
+        env = self._where(env)
+        return playing.evaluate(self.policy, env, episodes, seed, max_steps, self.diverged)
 
     def watch(self, seed: int | None = None, *, env: Any = None, steps: int = 500) -> Any:
         """One episode as an animation, which a notebook plays and `.save(path)` writes.
@@ -114,7 +120,7 @@ def plot_runs(runs: Mapping[str, Run], metric: str, last: int, axes: Mapping[str
     worst = lowest(*(own.values for own in curves.values()))
     seeds = len(next(iter(runs.values())).seeds)
     labels = {
-        "title": f"Interquartile mean of {seeds} seeds, with 95% intervals"
+        "title": f"Interquartile mean of {seeds} seeds, {with_intervals(seeds)}"
         if seeds > 1
         else "One seed",
         "xlabel": "environment steps",

@@ -18,6 +18,7 @@ import torch
 from ..agents._job import Job
 from ..blocks._devices import MPS_NOTE, unwatched
 from ..blocks._inputs import count, number
+from ..envs._wrappers import statistics_restored
 from ..envs.collector import Collector, Seeds
 from .interrupts import Interrupted, cell_runs, deferred_interrupt, notebook_shell
 from .logs import LOGGER
@@ -111,6 +112,8 @@ def _train(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -
                 LOGGER.info("The run in %s is finished already.", where.out)
                 return run
 
+        if where.label:  # one of several variants, which must each get the environment as it is now
+            stack.enter_context(statistics_restored(plan.env))
         seeds, envs = plan.seeds, plan.config.envs
         collector = stack.enter_context(
             Collector(plan.env, seeds=seeds, envs=envs, device=where.device)
@@ -118,6 +121,7 @@ def _train(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(where.threads)
         stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch.autocast(collector.device.type, enabled=False))
         asked = stack.enter_context(deferred_interrupt())
         show = stack.enter_context(
             progress_bar(plan.steps, where.label or plan.name, shown=where.progress)

@@ -1,4 +1,5 @@
 import functools
+from contextlib import closing
 
 import gymnasium as gym
 import numpy as np
@@ -213,3 +214,66 @@ def test_a_wrong_action_is_refused_before_anything_steps():
     with pytest.raises(ValueError, match="needs 'action'"):
         collector.collect(lambda obs: {"reward": [[3]]}, 1)
     assert_serial(collector.collect(three, 4), [3])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+@pytest.mark.parametrize("kind", [*KINDS, "async, piped, wrapped"])
+def test_a_vector_environment_that_is_handed_over_just_after_an_episode_ended(kind, mode, steps):
+    lengths = [steps, 3, 4]
+    env = KINDS[kind.removesuffix(", wrapped")](makers(lengths), autoreset_mode=mode)
+    env = gym.wrappers.vector.ClipReward(env, 0, 99) if kind.endswith(", wrapped") else env
+    with closing(env):
+        env.reset(seed=0)
+        for _ in range(steps):
+            ended = env.step([3, 3, 3])[2]
+        assert ended[0]
+        assert_serial(rl.Collector(env).collect(three, 6), lengths)
+
+
+class Negated(gym.vector.VectorWrapper):
+    def __init__(self, env, ends_too):
+        super().__init__(env)
+        self.ends_too = ends_too
+
+    def reset(self, **keywords):
+        obs, info = self.env.reset(**keywords)
+        return -obs, info
+
+    def step(self, actions):
+        obs, *results, info = self.env.step(actions)
+        if self.ends_too and "final_obs" in info:
+            info["final_obs"] = [None if x is None else -x for x in info["final_obs"]]
+        return -obs, *results, info
+
+
+def test_in_same_step_mode_a_wrapper_must_change_the_last_observation_too():
+    def make():
+        return SyncVectorEnv(makers([2, 3]), autoreset_mode=AutoresetMode.SAME_STEP)
+
+    data = rl.Collector(Negated(make(), ends_too=True)).collect(three, 7)
+    assert_serial({**data, "obs": -data["obs"], "next_obs": -data["next_obs"]}, [2, 3])
+    with pytest.raises(ValueError, match="but not info"):
+        rl.Collector(Negated(make(), ends_too=False)).collect(three, 7)
+    listed = gym.wrappers.vector.DictInfoToList(make())
+    assert_serial(rl.Collector(listed).collect(three, 7), [2, 3])
+
+
+def test_an_environment_that_resets_itself():
+    class OldAutoReset(Serial):
+        def step(self, action):
+            obs, *results, info = super().step(action)
+            if any(results[1:]):
+                obs, info = self.reset()[0], {"terminal_observation": obs}
+                self.episode -= 1  # the collector resets it once more
+            return obs, *results, info
+
+    for env in (gym.wrappers.Autoreset(Serial()), rl.from_old_gym(OldAutoReset())):
+        assert_serial(rl.Collector(env, envs=2).collect(three, 7), [3, 3])
+
+
+def test_observations_that_their_space_would_round_away_are_refused():
+    space = gym.spaces.Box(0, 255, (1,), np.uint8)
+    env = gym.wrappers.TransformObservation(Serial(), lambda obs: obs / 4, space)
+    with pytest.raises(ValueError, match=r"holds uint8, but the environment gave 0\.25"):
+        rl.Collector(env).collect(three, 1)
