@@ -11,9 +11,10 @@ from typing import Self
 from .._files import write_whole
 from ..exercises.records import Case
 from ..experiments.checkpoints import load, save
+from ..experiments.spreadsheets import column_name
 from .tasks import Task, Variant
 
-_VERSION = 1
+_VERSION = 2
 TICKET = re.compile(rb"rl-[0-9a-f]{12}")
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.I)
 
@@ -32,16 +33,25 @@ def file_name(text: str) -> str:
 
 @dataclass
 class Student:
-    """A ticket is printed in each sheet, and says whose it is however the file is renamed."""
+    """A ticket is printed in each sheet, and says whose it is however the file is renamed.
+
+    `columns` are the roster's cells that an upload needs. `platform` is "canvas" for its gradebook,
+    "moodle" for its grading worksheet, and otherwise empty.
+    """
 
     id: str
     name: str
     tickets: dict[str, str] = field(default_factory=dict)
     variants: dict[str, Variant] = field(default_factory=dict)
+    platform: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
 
     @property
     def folder(self) -> str:
         return file_name(self.id)
+
+    def cell(self, column: str) -> str:
+        return next((x for title, x in self.columns.items() if column_name(title) == column), "")
 
 
 @dataclass
@@ -53,6 +63,10 @@ class Assignment:
     @property
     def lessons(self) -> list[str]:
         return sorted({task.lesson for task in self.tasks})
+
+    @property
+    def points(self) -> float:
+        return sum(task.points for task in self.tasks)
 
     def tasks_of(self, lesson: str) -> list[Task]:
         return [task for task in self.tasks if task.lesson == lesson]

@@ -31,15 +31,20 @@ def add_class(commands: Any) -> None:
 
     grade = actions.add_parser(
         "grade",
-        help="mark the submissions, and write DIR/grades.csv, feedback and a report",
-        epilog="It runs students' code as you, and is no security sandbox: see docs/teaching.md.",
+        help="mark submissions, and add them to DIR/grades.csv, upload.csv, feedback and a report",
+        epilog="Students' code runs in a sandbox, without your files or the network. Earlier "
+        "marks, and your own changes to them, are kept.",
     )
     grade.add_argument("dir", metavar="DIR", help="the folder that `assign` made")
-    grade.add_argument("submissions", metavar="SUBMISSIONS", help="a folder or a zip")
+    grade.add_argument("submissions", metavar="SUBMISSIONS", help="a folder, a zip or one file")
+    grade.add_argument(
+        "--trust", action="store_true",
+        help="use no sandbox: students' code runs as you, with your files and your network",
+    )  # fmt: skip
     grade.add_argument("--workers", type=int, metavar="N", help="default: one a core")
     grade.add_argument(
         "--timeout", type=int, default=10, metavar="SECONDS",
-        help="for each cell; a notebook gets six times this (default: 10)",
+        help="of work or sleep for each cell; a notebook gets six times this (default: 10)",
     )  # fmt: skip
     grade.add_argument(
         "--memory", type=int, default=2000, metavar="MB",

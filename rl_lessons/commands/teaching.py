@@ -86,8 +86,8 @@ def _assign(arguments: argparse.Namespace) -> None:
 
 def _grade(arguments: argparse.Namespace) -> None:
     from ..classroom.assignment import Assignment
-    from ..classroom.grading.kernels import Limits
     from ..classroom.grading.marking import grade
+    from ..classroom.grading.processes import Limits
 
     folder = _path(arguments.dir)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -96,4 +96,5 @@ def _grade(arguments: argparse.Namespace) -> None:
     if (assignment := Assignment.read(folder)) is None:
         raise ValueError(f"{folder} holds no assignment. Give the folder that `assign` made.")
     with _alone_in(folder):
-        grade(folder, assignment, _path(arguments.submissions), limits, workers, _say)
+        source = _path(arguments.submissions)
+        grade(folder, assignment, source, limits, workers, _say, trust=arguments.trust)

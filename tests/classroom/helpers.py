@@ -1,18 +1,30 @@
 """Playing the lecturer and the students."""
 
 import csv
+import os
+import shutil
+import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 
 from rl_lessons import cli
 from rl_lessons.classroom.assignment import Assignment
 
 OWN = Path(__file__).parents[2] / "docs/examples/capped_return.py"
+HAS_SANDBOX = bool(shutil.which("bwrap") or sys.platform == "darwin" or os.environ.get("CI"))
+ISOLATION = () if HAS_SANDBOX else ("--trust",)
+needs_sandbox = pytest.mark.skipif(not HAS_SANDBOX, reason="bubblewrap is not installed")
 
 
 def run(*words):
     return cli.main(["class", *map(str, words)])
+
+
+def grade(*words):
+    """In the sandbox, on a machine that has one."""
+    return run("grade", *words, *ISOLATION)
 
 
 def assign(folder, people, *options):

@@ -108,11 +108,11 @@ def test_a_fault_in_a_lecturers_exercise_is_named_and_nothing_is_released(
     assert not released(tmp_path / "a")
 
 
-@pytest.mark.parametrize(("text", "cause"), [('{"version": 2}', "later release"), ("{", "damaged")])
+@pytest.mark.parametrize(("text", "cause"), [('{"version": 3}', "later release"), ("{", "damaged")])
 def test_a_key_that_cannot_be_read_is_left_alone(text, cause, tmp_path, capsys):
     assign(folder := tmp_path / "a", PEOPLE)
     key = folder / "key/assignment.json"
-    assert json.loads(key.read_text())["version"] == 1
+    assert json.loads(key.read_text())["version"] == 2
     key.write_text(text)
     assert assign(folder, PEOPLE) == 2
     assert cause in capsys.readouterr().err

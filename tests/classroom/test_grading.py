@@ -1,4 +1,4 @@
-"""One class, in which everything that can go wrong does, marked by real kernels."""
+"""One class, in which everything that can go wrong does, marked by real processes."""
 
 import json
 import os
@@ -17,7 +17,8 @@ from PIL import Image
 
 from rl_lessons.classroom.assignment import Assignment
 from rl_lessons.classroom.grading import marking
-from tests.classroom.helpers import OWN, answers, assign, filled, grades, hand_in, run
+from rl_lessons.classroom.grading.running import Sitting
+from tests.classroom.helpers import OWN, answers, assign, filled, grade, grades, hand_in, run
 
 IDS = "right mistaken library copier forger looper hog crasher twice broken absent".split()
 PEOPLE = {id_: f"Student {number}" for number, id_ in enumerate(IDS)}
@@ -70,7 +71,7 @@ def marked(tmp_path_factory):
     hand_in(inbox, files)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("A_PASSWORD", "hunter2")
-        assert run("grade", folder, inbox, *LIMITS, "--workers", 2) == 0
+        assert grade(folder, inbox, *LIMITS, "--workers", 2) == 0
     return folder
 
 
@@ -126,15 +127,17 @@ def test_nbgraders_gradebook_has_the_same_scores(marked):
     assert scores == {id_: row["score"] for id_, row in grades(marked).items()}
 
 
-def test_a_second_run_marks_nothing_again_and_keeps_an_edited_sheet_of_grades(
+def test_a_second_run_tries_only_what_met_a_limit_and_keeps_an_unreadable_sheet_of_grades(
     marked, tmp_path, monkeypatch
 ):
-    monkeypatch.delattr(marking, "sit")
+    tried = []
+    monkeypatch.setattr(marking, "sit", lambda cells, *_: tried.append(cells) or Sitting())
     folder = shutil.copytree(marked, tmp_path / "week")
     (folder / "grades.csv").write_text("edited")
     archive = shutil.make_archive(tmp_path / "all", "zip", marked.parent / "inbox")
-    assert run("grade", folder, archive, *LIMITS) == 0
-    assert grades(folder) == grades(marked)
+    assert grade(folder, archive, *LIMITS) == 0
+    assert len(tried) == 3  # the looper, the hog and the crasher
+    assert grades(folder) == grades(marked)  # since a try that goes worse takes nothing away
     assert [path.read_text() for path in folder.glob("replaced/*.csv")] == ["edited"]
 
 
@@ -147,7 +150,7 @@ def test_the_wrong_folder_changes_no_grade(marked, tmp_path, capsys):
         (marked, tmp_path / "nowhere"): "does not exist",
         (tmp_path, tmp_path): "holds no assignment",
     }.items():
-        assert run("grade", *words) == 2
+        assert grade(*words) == 2
         assert cause in capsys.readouterr().err
     assert grades(marked) == before
 
@@ -156,7 +159,7 @@ def test_grading_works_without_activating_the_environment(tmp_path, monkeypatch)
     monkeypatch.setenv("PATH", nothing := str(tmp_path / "no programs"))
     assign(folder := tmp_path / "week", {"a": "A"})
     hand_in(tmp_path / "in", {"a.ipynb": filled(folder, "a", answers(folder, "a"))})
-    assert run("grade", folder, tmp_path / "in") == 0
+    assert grade(folder, tmp_path / "in") == 0
     assert grades(folder)["a"]["score"] == "2"
     with Gradebook(f"sqlite:///{folder / 'gradebook.db'}") as book:
         assert book.find_submission("week", "a").score == 2
@@ -184,15 +187,16 @@ def test_a_lecturers_own_exercise_is_marked_and_can_be_corrected(tmp_path):
             for k, x in code.items()
         },
     )
-    assert run("grade", folder, inbox) == 0
+    assert grade(folder, inbox) == 0
     assert [(row["score"], row["mistakes"]) for row in grades(folder).values()] == [
         ("2", ""),
         ("0", "capped_return:capped_at_the_end"),
     ]
     hand_in(folder, {f"exercises/{OWN.name}": OWN.read_text().replace("POINTS = 2", "POINTS = 3")})
     assign(folder, {"a": "A", "b": "B"}, "--id", "id")
-    run("grade", folder, inbox / "a.ipynb")
-    assert grades(folder)["a"]["score"] == "3"
+    grade(folder, inbox / "a.ipynb")
+    assert [row["score"] for row in grades(folder).values()] == ["3", "0"]
+    assert grades(folder)["b"]["mistakes"] == "capped_return:capped_at_the_end"
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -203,7 +207,7 @@ def test_stopping_loses_nothing_and_leaves_no_kernel(how, tmp_path, capsys):
     wait += f"    open({str(started)!r}, 'w').close()\n    time.sleep(500)"
     files = {"a.ipynb": filled(folder, "a", answers(folder, "a"))}
     hand_in(tmp_path / "in", files | {"b.ipynb": filled(folder, "b", answers(folder, "b"), wait)})
-    words = "grade", folder, tmp_path / "in", "--workers", "1", "--timeout", "600"
+    words = "grade", folder, tmp_path / "in", "--workers", "1", "--timeout", "600", "--trust"
     command = [sys.executable, "-m", "rl_lessons", "class", *map(str, words)]
     with subprocess.Popen(command) as grader:
         while not (started.exists() and list(folder.glob("results/*.json"))):
@@ -229,6 +233,7 @@ def test_an_assignment_and_its_results_of_version_1_still_open(tmp_path, capsys)
     first = min(folder.glob("results/*.json"))
     assert json.loads(first.read_text())["version"] == 1
     first.unlink()  # so that one is marked from the key, and the other read back
-    assert run("grade", folder, tmp_path / "inbox") == 0
+    assert grade(folder, tmp_path / "inbox") == 0
     assert "of which 1 are new" in capsys.readouterr().out
-    assert grades(folder) == expected
+    assert expected.keys() == grades(folder).keys()
+    assert all(row.items() >= expected[id_].items() for id_, row in grades(folder).items())

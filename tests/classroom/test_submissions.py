@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from rl_lessons.classroom.assignment import Assignment
-from rl_lessons.classroom.grading import submissions
+from rl_lessons.classroom.grading import archives
 from rl_lessons.classroom.grading.submissions import find_submissions
 from tests.classroom.helpers import assign, filled, hand_in
 
@@ -61,7 +61,7 @@ def test_the_place_says_whose_it_is_and_otherwise_the_ticket(
 def test_a_zip_reads_as_a_folder_does_and_each_bad_file_is_only_its_own_trouble(
     folder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(submissions, "LARGEST_FILE", 100_000)
+    monkeypatch.setattr(archives, "LARGEST_FILE", 100_000)
     sheet = filled(folder, "1", {})
     files = {
         "a.zip": zipped({"work/a.ipynb": sheet, "__MACOSX/work/._a.ipynb": "x"}),

@@ -138,9 +138,17 @@ def _enrol(assignment: Assignment, roster: list[Student], secret: bytes) -> list
     known, new = {student.id.casefold(): student for student in assignment.students}, []
     unpadded = {key.lstrip("0"): student for key, student in known.items()}
     listed = {student.id for student in roster}
+    # Moodle's list of participants and its worksheet have different ids, but the same addresses.
+    by_email = {s.cell("email address"): s for s in assignment.students if s.id not in listed}
+    by_email.pop("", None)
     for student in roster:
-        if old := known.get(student.id.casefold()):
-            old.name = student.name
+        old = known.get(student.id.casefold())
+        if not old and student.platform == "moodle":
+            old = by_email.get(student.cell("email address"))
+        if old:
+            student.id, old.name = old.id, student.name
+            if student.platform or not old.platform:
+                old.platform, old.columns = student.platform, student.columns
             continue
         old = unpadded.get(student.id.casefold().lstrip("0"))
         if old and old.id not in listed:

@@ -20,6 +20,12 @@ _FIRST = ["first name", "firstname", "given name"]
 _LAST = ["last name", "lastname", "surname", "family name"]
 _WHOLE = ["name", "student", "student name", "full name", "fullname"]
 _CANVAS_EXTRAS = ("", "points possible", "student, test", "test student")
+_CANVAS = [
+    "student", "lastname", "firstname", "id", "sis user id", "sis login id", "integration id",
+    "root account", "section",
+]  # fmt: skip
+# Sent back, these would overwrite what has been written in Moodle since.
+_MOODLE_TEXTS = ("feedback comments", "online text")
 
 
 class _Line(NamedTuple):
@@ -44,9 +50,24 @@ def read_roster(path: Path, id_column: str | None, name_column: str | None) -> l
         lines = list(_lines(header, found.rows, naming))
         while lines and _is_footer(lines[-1]):
             lines.pop()
-        return _students(lines, [name for name in ids if name in header])
+        platform = _platform(header)
+        needed = {
+            "canvas": _CANVAS,
+            "moodle": [name for name in header if name not in _MOODLE_TEXTS],
+            "": [*_IDS, *ids, *naming],
+        }[platform]
+        titles = {name: found.header[header.index(name)] for name in header if name in needed}
+        return _students(lines, [name for name in ids if name in header], platform, titles)
     except ValueError as error:
         raise ValueError(f"The roster {path} cannot be used: {error}") from None
+
+
+def _platform(header: list[str]) -> str:
+    """By what each one's importer insists on."""
+    starts = header[:2] == ["student", "id"] or header[:3] == ["lastname", "firstname", "id"]
+    if starts and "section" in header:
+        return "canvas"
+    return "moodle" if {"identifier", "grade", "last modified (grade)"} <= set(header) else ""
 
 
 def _lines(
@@ -60,7 +81,8 @@ def _lines(
             )
         named = {column: cells[header.index(column)] for column in header}
         name = " ".join(filter(None, (named[column] for column in naming)))
-        from_canvas = "sis login id" in header and name.lower() in _CANVAS_EXTRAS
+        is_canvas = "sis login id" in header or _platform(header) == "canvas"
+        from_canvas = is_canvas and name.lower() in _CANVAS_EXTRAS
         repeats_header = list(map(column_name, cells[: len(header)])) == header
         if any(cells) and not (from_canvas or repeats_header):
             yield _Line(number, name, named)
@@ -74,7 +96,9 @@ def _is_footer(line: _Line) -> bool:
     return not others and bool(re.search(r"^#|^\W*$|: |\d.* | .*\d|( .*){5}", first))
 
 
-def _students(lines: list[_Line], ids: list[str]) -> list[Student]:
+def _students(
+    lines: list[_Line], ids: list[str], platform: str, titles: dict[str, str]
+) -> list[Student]:
     if not 0 < len(lines) <= MOST_STUDENTS:
         raise ValueError(f"it must list 1 to {MOST_STUDENTS:,} students, and has {len(lines):,}.")
     # Moodle writes its "ID number" column even where nobody has one.
@@ -82,11 +106,12 @@ def _students(lines: list[_Line], ids: list[str]) -> list[Student]:
     seen: dict[str, tuple[int, Student]] = {}
     for number, name, cells in lines:
         own_id = _checked_id(number, cells[column], column)
-        student = Student(own_id, name or own_id)
+        columns = {title: (cells | {column: own_id})[key] for key, title in titles.items()}
+        student = Student(own_id, name or own_id, platform=platform, columns=columns)
         if max(len(name), len(own_id)) > _LONGEST:
             raise ValueError(f"line {number} has over {_LONGEST} characters in its id or name.")
         earlier, other = seen.setdefault(own_id.casefold(), (number, student))
-        if other != student:  # the same row twice is a student in two sections
+        if (other.id, other.name) != (own_id, student.name):  # or it is one, in two sections
             raise ValueError(f"lines {earlier} and {number} both have the id {own_id!r}.")
     return [student for _, student in seen.values()]
 

@@ -1,6 +1,7 @@
 """The marks as a spreadsheet, and as nbgrader's database."""
 
 import csv
+import hashlib
 import io
 import os
 import re
@@ -11,25 +12,50 @@ from unittest import mock
 from nbgrader.api import Gradebook
 
 from ..assignment import Assignment
+from ..tasks import Task
 from .records import Standing
 
+ROW_KEY = "row_key"
 
-def _as_text(cell: str) -> str:
+
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that begins so. It may also split cells at a semicolon."""
+    if re.fullmatch(r"-[\d.]*", cell):
+        return cell
     return re.sub(r"(^|;)(?=\s*[=+\-@])", r"\1'", " ".join(cell.split()))
 
 
-def grades_csv(assignment: Assignment, standings: list[Standing]) -> bytes:
-    table, names = io.StringIO(), [task.name for task in assignment.tasks]
-    writer, most = csv.writer(table), sum(task.points for task in assignment.tasks)
-    points = [f"{task.lesson}_{task.name}" for task in assignment.tasks]
-    writer.writerow(["id", "name", "score", "out_of", *points, "status", "mistakes", "notes"])
-    for own in standings:
-        numbers = (f"{x:g}" for x in (own.score, most, *(own.points[name] for name in names)))
-        mistakes = " ".join(f"{n}:{mistake}" for n in names for mistake in own.marks[n].mistakes)
-        row = own.student.id, own.student.name, *numbers, own.status, mistakes, " ".join(own.notes)
-        writer.writerow(map(_as_text, row))
+def csv_file(rows: list[dict[str, str]]) -> bytes:
+    header, table = list({column: None for row in rows for column in row}), io.StringIO()
+    lines = [header, *([row.get(column, "") for column in header] for row in rows)]
+    csv.writer(table).writerows(map(as_text, line) for line in lines)
     return table.getvalue().encode()
+
+
+def column_of(task: Task) -> str:
+    return f"{task.lesson}_{task.name}"
+
+
+def grade_row(assignment: Assignment, own: Standing) -> dict[str, str]:
+    numbers = {"score": own.score, "out_of": assignment.points}
+    numbers |= {column_of(task): own.points[task.name] for task in assignment.tasks}
+    row = {"id": own.student.id, "name": own.student.name}
+    row |= {column: f"{number:g}" for column, number in numbers.items()}
+    inherited = re.sub(r"No notebook for lesson \w+ came in\.", "", own.inherited.get("notes", ""))
+    for note in own.notes:
+        inherited = inherited.replace(note, "")
+    found = {
+        "status": own.status.split("; "),
+        "mistakes": [f"{name}:{x}" for name, mark in own.marks.items() for x in mark.mistakes],
+        "notes": [*own.notes, inherited.strip()],
+    }
+    for column, parts in found.items():  # the lecturer's words, and then any of ours that they lack
+        edited = own.edits.get(column, "")
+        parts = [edited, *(part for part in parts if part not in edited)]
+        row[column] = ("; " if column == "status" else " ").join(filter(None, parts))
+    row |= {"comment": "", ROW_KEY: ""} | {k: x for k, x in own.edits.items() if k not in row}
+    row = {column: as_text(cell) for column, cell in row.items()}
+    return row | {ROW_KEY: "r" + hashlib.sha256(repr(row).encode()).hexdigest()[:10]}
 
 
 def _empty_gradebook() -> Gradebook:
@@ -50,10 +76,14 @@ def gradebook(name: str, assignment: Assignment, standings: list[Standing]) -> b
             for task in assignment.tasks_of(lesson):
                 book.add_grade_cell(task.name, sheet, name, max_score=task.points, cell_type="code")
         for own in standings:
-            student = _as_text(own.student.id)
-            book.add_student(student, last_name=_as_text(own.student.name))
-            for notebook in book.add_submission(name, student).notebooks:
-                for grade in notebook.grades:
-                    grade.auto_score, grade.needs_manual_grade = own.points[grade.name], False
+            student = as_text(own.student.id)
+            book.add_student(student, last_name=as_text(own.student.name))
+            notebooks = book.add_submission(name, student).notebooks
+            grades = [grade for notebook in notebooks for grade in notebook.grades]
+            for grade in grades:
+                grade.auto_score, grade.needs_manual_grade = own.automatic[grade.name], False
+                if own.points[grade.name] != grade.auto_score:
+                    grade.manual_score = own.points[grade.name]
+            grades[0].extra_credit = own.score - sum(own.points.values()) or None
         book.db.commit()
         return book.db.connection().connection.driver_connection.serialize()

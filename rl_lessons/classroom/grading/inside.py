@@ -1,25 +1,30 @@
-"""What runs in a student's kernel. It is given inputs, and writes down what the answers return.
+"""What runs in a student's process. It is given inputs, and reports what the answers return.
 
 It never holds a solution, an expected value or a mark, so there is none there to read or to forge.
 """
 
+import asyncio
 import inspect
 import json
+import os
 import pickle
+import signal
 import sys
-from contextlib import suppress
+import threading
+from contextlib import closing, suppress
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 import psutil
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 from ...exercises.judging import FORMS
 from ...exercises.records import Exercise
 from ...exercises.trial import run
 
-QUESTIONS, SWITCHED_OFF = "questions.pickle", "rl_lessons is switched off during marking"
+SWITCHED_OFF = "rl_lessons is switched off during marking"
 _LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 1.0
 
 
@@ -47,47 +52,97 @@ class _Finder:
         pass
 
 
-class Examiner:
-    def __init__(self, megabytes: int) -> None:
-        self.folder = Path.cwd()
-        self.questions = pickle.loads((self.folder / QUESTIONS).read_bytes())  # the grader's own
-        (self.folder / QUESTIONS).unlink()
-        for name in [name for name in sys.modules if name.partition(".")[0] == "rl_lessons"]:
-            del sys.modules[name]
-        sys.meta_path.insert(0, _Finder())
-        with suppress(ImportError, AttributeError, ValueError, OSError):  # Linux has them all
-            import resource
+class _Shell(InteractiveShell):
+    """Runs a cell as Jupyter would, magics included, with nowhere to show anything."""
 
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_OUTPUT,) * 2)
-            resource.setrlimit(
-                resource.RLIMIT_DATA, (psutil.Process().memory_info().data + megabytes * 10**6,) * 2
-            )
+    def enable_gui(self, gui: str | None = None) -> None:
+        pass
 
-    def ask(self, name: str, namespace: dict[str, Any]) -> None:
-        """Writes `name.json`: for each form of the inputs, the outcome of each case."""
-        found: dict[str, list[dict[str, Any]]] = {}
-        if callable(answer := namespace.get(name)):
-            exercise, cases = self._exercise(name)
-            for number, form in enumerate(FORMS):
-                plain = found[f"{number} False"] = _tried(exercise, answer, cases, form, False)
-                if any(outcome["endless"] for outcome in plain):
-                    break
-                if exercise.differentiable and not form.numpy:
-                    found[f"{number} True"] = _tried(exercise, answer, cases, form, True)
-                if not any(outcome["raised"] for outcome in plain):
-                    break
-        (self.folder / f"{name}.json").write_text(json.dumps(found))
+    def showtraceback(self, *args: Any, **keywords: Any) -> None:
+        pass
 
-    def _exercise(self, name: str) -> tuple[Exercise, list[Any]]:
-        question = self.questions[name]
 
-        def outline() -> None:
-            """Has the solution's signature, which says how to pass the arguments."""
+def main() -> None:
+    """Reads the job from standard input, and reports each step on standard output, as JSON."""
+    orders, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
+    imports, steps, megabytes = pickle.load(orders)  # the grader's own
+    shell = _Shell.instance(config=Config(HistoryManager={"enabled": False}))
+    exec(f"{imports}\nfrom sys import exit, exit as quit", shell.user_ns)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "rl_lessons"]:
+        del sys.modules[name]
+    sys.meta_path.insert(0, _Finder())
+    _limit(megabytes)
+    for descriptor in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    running: set[int] = set()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=_interrupt_on_order, args=(orders, running), daemon=True).start()
 
-        outline.__signature__ = inspect.Signature(question["parameters"])  # type: ignore[attr-defined]
-        parts = {key: question[key] for key in ("differentiable", "outputs")}
-        return Exercise(name, "", "", outline, lambda rng: (), (), (), **parts), question["cases"]
+    print(json.dumps(None), file=reports)  # ready
+    for index, step in enumerate(steps):
+        try:
+            running.add(index)
+            result = _run_cell(shell, step) if isinstance(step, str) else _ask(step, shell.user_ns)
+            running.clear()
+        except BaseException as error:
+            running.clear()
+            result = [type(error).__name__, str(error)[:200]]
+        print(json.dumps(result), file=reports)
+    os._exit(0)  # whatever threads a cell has left
+
+
+def _limit(megabytes: int) -> None:
+    with suppress(ImportError, AttributeError, ValueError, OSError):  # Linux has them all
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_OUTPUT,) * 2)
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (psutil.Process().memory_info().data + megabytes * 10**6,) * 2
+        )
+
+
+def _interrupt_on_order(orders: IO[bytes], running: set[int]) -> None:
+    for line in orders:
+        if int(line) not in running:
+            continue
+        if hasattr(signal, "pthread_kill"):  # which also ends a sleep
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+        else:
+            signal.raise_signal(signal.SIGINT)
+    os._exit(1)  # the grader has gone
+
+
+def _run_cell(shell: InteractiveShell, code: str) -> None:
+    """Not by `run_cell`, which keeps all that a cell prints in memory."""
+    running = shell.run_cell_async(code, True, transformed_cell=shell.transform_cell(code))
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(running).raise_error()
+
+
+def _ask(question: dict[str, Any], namespace: dict[str, Any]) -> dict[str, list[Any]]:
+    """For each form of the inputs, the outcome of each case."""
+    found: dict[str, list[dict[str, Any]]] = {}
+    if callable(answer := namespace.get(question["name"])):
+        exercise, cases = _exercise(question), question["cases"]
+        for number, form in enumerate(FORMS):
+            plain = found[f"{number} False"] = _tried(exercise, answer, cases, form, False)
+            if any(outcome["endless"] for outcome in plain):
+                break
+            if exercise.differentiable and not form.numpy:
+                found[f"{number} True"] = _tried(exercise, answer, cases, form, True)
+            if not any(outcome["raised"] for outcome in plain):
+                break
+    return found
+
+
+def _exercise(question: dict[str, Any]) -> Exercise:
+    def outline() -> None:
+        """Has the solution's signature, which says how to pass the arguments."""
+
+    outline.__signature__ = inspect.Signature(question["parameters"])  # type: ignore[attr-defined]
+    parts = {key: question[key] for key in ("differentiable", "outputs")}
+    return Exercise(question["name"], "", "", outline, lambda rng: (), (), (), **parts)
 
 
 def _tried(exercise: Exercise, answer: Any, cases: Any, form: Any, gradients: bool) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Marking what a student's kernel wrote down, with the checker that the lessons use."""
+"""Marking what a student's process reported, with the checker that the lessons use."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -21,11 +21,15 @@ LIBRARY = "calls_the_library"
 
 @dataclass
 class Mark:
-    """`verdict` is a word or two for the lecturer, and `report` is for the student."""
+    """`verdict` is a word or two for the lecturer, and `report` is for the student.
+
+    An inherited mark has its report as `html`.
+    """
 
     verdict: str
     report: dict[str, Any]
     mistakes: list[str] = field(default_factory=list)
+    html: str = ""
 
     @property
     def passed(self) -> bool:
@@ -52,7 +56,7 @@ class _Recorded(Judge):
 
 
 def _outcome(arrays: Any, problem: Any, printed: Any, lines_run: Any, **flags: Any) -> Outcome:
-    """From a file that a student's code could have written."""
+    """From a report that a student's code could have written."""
     numbers = {k: np.array(x, dtype=np.float64).reshape(shape) for k, (shape, x) in arrays.items()}
     problem, printed = (str(x)[:2000].encode(errors="replace").decode() for x in (problem, printed))
     given: dict[str, Any] = {name: bool(flag) for name, flag in flags.items()}

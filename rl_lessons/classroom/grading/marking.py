@@ -13,85 +13,105 @@ from ..._files import write_whole
 from ...exercises.records import Exercise
 from ...experiments.progress import progress_bar
 from ..assignment import Assignment
+from .inherited import inherit
 from .judging import Mark, mark
-from .kernels import Limits
-from .records import Marked, standings
-from .reports import write_reports
+from .ledger import Ledger
+from .processes import Limits
+from .records import Marked, Result, standings
+from .reports import questions, write_reports
 from .running import Sitting, question, sit
-from .submissions import Submission, find_submissions
+from .sandbox import Sandbox
+from .submissions import ELSEWHERE, Submission, find_submissions
 
 _VERSION, _MOST_EACH = 1, 5
+_OWN_FOLDERS = ("release", "key", "results", "feedback", "replaced", "exercises")
 
 
 def grade(
     folder: Path, assignment: Assignment, source: Path, limits: Limits, workers: int,
-    say: Callable[[str], None],
+    say: Callable[[str], None], *, trust: bool = False,
 ) -> None:  # fmt: skip
-    submissions = find_submissions(source, assignment)
-    if not any(submission.student for submission in submissions):
+    found = find_submissions(source, assignment, {folder.resolve() / x for x in _OWN_FOLDERS})
+    if not any(s.student and s.trouble != ELSEWHERE for s in found):
+        doubts = questions([s for s in found if s.notes and not s.student])
         raise ValueError(
-            f"None of the {len(submissions):,} files in {source} is from a student of {folder}. "
-            "Are they another assignment's? No grade was changed."
+            f"None of the {len(found):,} files in {source} is known to be from a student of "
+            f"{folder}. No grade was changed.\n"
+            + ("\n".join(doubts) or "Are they another assignment's?")
         )
-    marker = _Marker(folder, assignment, limits)
-    runnable = _runnable(submissions)
-    files = {id(submission): marker.file_for(submission) for submission in runnable}
-    waiting = {files[id(s)]: s for s in runnable if _kept(files[id(s)]) is None}
-    say(f"Found {len(runnable)} notebooks to mark, of which {len(waiting)} are new or changed.")
+    sandbox = Sandbox([folder, source], trust=trust)
+    sandbox.verify(folder / "key" / "assignment.json")
+    marker = _Marker(folder, assignment, sandbox, limits)
+    _limit_each(found)
+    ledger = Ledger.read(folder, assignment) or inherit(folder, assignment)
+    ledger.add(found)
+    ledger.write(folder)
+
+    given = {marker.file_for(submission) for submission in found}
+    files = [(submission, marker.file_for(submission)) for submission in ledger.submissions]
+    waiting, again = {}, 0
+    for submission, path in files:
+        if path and (not (kept := _kept(path)) or (path in given and not kept.is_final)):
+            waiting[path] = submission
+            again += bool(kept)
+    say(
+        f"Found {len(given - {None})} notebooks to mark, of which {len(waiting) - again} are new "
+        "or changed." + f" {again} that met a limit or crashed are tried again." * bool(again)
+    )
     marker.mark_all(waiting, workers)
 
-    results = {key: _kept(path) for key, path in files.items()}
-    marked = [Marked(s, *results.get(id(s)) or ({}, [])) for s in submissions]
-    strays = [found.submission for found in marked if not found.submission.student]
-    for line in write_reports(folder, assignment, standings(assignment, marked), strays):
+    marked = [Marked(submission, path and _kept(path)) for submission, path in files]
+    everyone = standings(assignment, marked, ledger.inherited)
+    for line in write_reports(folder, assignment, everyone, ledger):
         say(line)
 
 
-def _runnable(submissions: list[Submission]) -> list[Submission]:
-    counts: dict[tuple[str, str], int] = {}
+def _limit_each(submissions: list[Submission]) -> None:
+    versions: dict[tuple[str, str | None], set[str]] = {}
     for s in submissions:
         if s.student and not s.trouble:
-            key = s.student.id, s.lesson or ""
-            counts[key] = counts.get(key, 0) + 1
-            if not s.lesson:
-                s.trouble = "it answers none of the problems"
-            elif counts[key] > _MOST_EACH:
-                s.trouble = f"only {_MOST_EACH} notebooks a lesson are marked"
-    return [s for s in submissions if s.student and not s.trouble]
+            own = versions.setdefault((s.student.id, s.lesson), set())
+            if len(own) < _MOST_EACH:
+                own.add(repr(s.cells))
+            if repr(s.cells) not in own:
+                s.cells, s.trouble = [], f"only {_MOST_EACH} notebooks a lesson are marked at once"
 
 
-def _kept(path: Path) -> tuple[dict[str, Mark], list[str]] | None:
+def _kept(path: Path) -> Result | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         if (kept := json.loads(path.read_bytes()))["version"] == _VERSION:
-            return {name: Mark(**own) for name, own in kept["marks"].items()}, kept["notes"]
+            return Result({name: Mark(**own) for name, own in kept["marks"].items()}, kept["notes"])
     return None
 
 
 class _Marker:
-    """Kernels are run from threads. Judging stays in this one, since the checker seeds torch."""
+    """Processes are run from threads. Judging stays in this one, since the checker seeds torch."""
 
-    def __init__(self, folder: Path, assignment: Assignment, limits: Limits) -> None:
-        self.folder, self.assignment, self.limits = folder, assignment, limits
+    def __init__(
+        self, folder: Path, assignment: Assignment, sandbox: Sandbox, limits: Limits
+    ) -> None:
+        self.folder, self.assignment = folder, assignment
+        self.sandbox, self.limits = sandbox, limits
 
-    def file_for(self, submission: Submission) -> Path:
+    def file_for(self, submission: Submission) -> Path | None:
         """Named by all that decides the result, so that only what has changed is marked again."""
         student, tasks = submission.student, self.assignment.tasks_of(submission.lesson or "")
-        assert student is not None
+        if not student or submission.trouble:
+            return None
         problems = [[vars(task), vars(student.variants[task.name])] for task in tasks]
-        given = json.dumps([student.tickets, problems, self.limits, submission.cells])
+        # No final result depends on the limits. These numbers are in the names of stored ones.
+        given = json.dumps([student.tickets, problems, [10, 2000], submission.cells])
         return self.folder / "results" / f"{hashlib.sha256(given.encode()).hexdigest()[:32]}.json"
 
     def mark_all(self, waiting: dict[Path, Submission], workers: int) -> None:
-        stop, pool, questions = threading.Event(), ThreadPoolExecutor(workers), {}
+        stop, pool, asked = threading.Event(), ThreadPoolExecutor(workers), {}
         try:
             futures = {}
             for path, submission in waiting.items():
-                if submission.lesson not in questions:  # the same for every student
-                    questions[submission.lesson] = {
-                        e.name: question(e) for e in self._exercises(submission)
-                    }
-                asked = questions[submission.lesson]
-                futures[pool.submit(sit, submission.cells, asked, self.limits, stop)] = path
+                if (lesson := submission.lesson) not in asked:  # the same for every student
+                    asked[lesson] = {e.name: question(e) for e in self._exercises(submission)}
+                job = submission.cells, asked[lesson], self.sandbox, self.limits, stop
+                futures[pool.submit(sit, *job)] = path
             with progress_bar(
                 len(futures), "Marking", shown=bool(futures), unit="notebook"
             ) as show:
@@ -110,9 +130,12 @@ class _Marker:
 
     def _keep(self, path: Path, submission: Submission, sitting: Sitting) -> None:
         assert submission.student is not None
-        variants, marks = submission.student.variants, {}
+        variants, result = submission.student.variants, Result({}, sitting.notes)
         for exercise in self._exercises(submission):
-            found = mark(exercise, variants[exercise.name], sitting.answers.get(exercise.name))
-            marks[exercise.name] = dataclasses.asdict(found)
-        record = {"version": _VERSION, "marks": marks, "notes": sitting.notes}
+            name = exercise.name
+            result.marks[name] = mark(exercise, variants[name], sitting.answers.get(name))
+        if (earlier := _kept(path)) and earlier.passed > result.passed:  # under wider limits
+            return
+        marks = {name: dataclasses.asdict(own) for name, own in result.marks.items()}
+        record = {"version": _VERSION, "marks": marks, "notes": result.notes}
         write_whole(path, json.dumps(record, indent=1).encode())

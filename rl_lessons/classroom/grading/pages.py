@@ -1,7 +1,7 @@
 """A student's feedback and the lecturer's report, as pages that need no other file."""
 
 import base64
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
@@ -33,18 +33,21 @@ class Common(NamedTuple):
     mistake: str
     problem: str
     lesson: str
-    students: int
+    names: list[str]
+
+    @property
+    def students(self) -> int:
+        return len(self.names)
 
 
 def commonest(assignment: Assignment, standings: list[Standing]) -> list[Common]:
-    counts = Counter(
-        (mistake, task.name, task.lesson)
-        for own in standings
-        for task in assignment.tasks
-        for mistake in own.marks[task.name].mistakes
-        or ["no known mistake"] * (own.marks[task.name].verdict == "wrong")
-    )
-    return [Common(*key, n) for key, n in counts.most_common()]
+    names = defaultdict(list)
+    for own in standings:
+        for task in assignment.tasks:
+            mark = own.marks[task.name]
+            for mistake in mark.mistakes or ["no known mistake"] * (mark.verdict == "wrong"):
+                names[mistake, task.name, task.lesson].append(own.student.name)
+    return sorted((Common(*key, who) for key, who in names.items()), key=lambda c: -c.students)
 
 
 def mistakes_picture(common: list[Common], students: int) -> bytes:
@@ -64,10 +67,8 @@ def mistakes_picture(common: list[Common], students: int) -> bytes:
     return png(image, compress_level=6)
 
 
-def _page(title: str, parts: Iterable[str]) -> bytes:
-    return "\n".join(
-        [_HEAD, f"<title>{escape(title)}</title><h1>{escape(title)}</h1>", *parts]
-    ).encode()
+def _page(title: str, parts: Iterable[str]) -> str:
+    return "\n".join([_HEAD, f"<title>{escape(title)}</title><h1>{escape(title)}</h1>", *parts])
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -81,15 +82,22 @@ def _items(lines: Iterable[str]) -> str:
     return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
 
 
-def feedback_page(assignment: Assignment, own: Standing) -> bytes:
-    most = sum(task.points for task in assignment.tasks)
-    parts = [f"<p>Id {escape(own.student.id)}. <b>Score: {own.score:g} of {most:g}.</b></p>"]
+def feedback_page(assignment: Assignment, own: Standing) -> str:
+    score = f"Score: {own.score:g} of {assignment.points:g}."
+    parts = [f"<p>Id {escape(own.student.id)}. <b>{score}</b></p>"]
     parts += [_items(own.notes)] * bool(own.notes)
     for task in assignment.tasks:
         found = own.marks[task.name]
         parts.append(f"<h2>{escape(task.name)}: {own.points[task.name]:g} of {task.points:g}</h2>")
-        parts.append(Report(**found.report)._repr_html_().replace("<details>", "<details open>"))
+        report = found.html or Report(**found.report)._repr_html_()
+        parts.append(report.replace("<details>", "<details open>"))
+    if (comment := own.edits.get("comment", "")) or own.remarks:
+        parts.append(f"<h2>From your lecturer</h2>\n<p>{escape(comment, quote=False)}</p>")
     return _page(f"Feedback for {own.student.name}", parts)
+
+
+def with_remarks(page: str, remarks: list[str]) -> bytes:
+    return "\n".join([page, *(f"<p>{escape(x, quote=False)}</p>" for x in remarks), ""]).encode()
 
 
 def report_page(
@@ -97,7 +105,7 @@ def report_page(
 ) -> bytes:
     def named(own: Standing) -> list[str]:
         link = f'<a href="feedback/{quote(own.student.folder)}.html">{escape(own.student.name)}</a>'
-        return [escape(own.student.id), link, f"{own.score:g}"]
+        return [escape(own.student.id), link, f"{own.score:g} of {assignment.points:g}"]
 
     def tally(name: str) -> str:
         verdicts = Counter(own.marks[name].verdict for own in standings)
@@ -106,8 +114,16 @@ def report_page(
     common = commonest(assignment, standings)
     alt = escape("; ".join(f"{r.mistake} in {r.problem}: {r.students}" for r in common[:_SHOWN]))
     encoded = base64.b64encode(chart).decode()
+    mean = sum(own.score for own in standings) / len(standings)
     parts = [
+        f"<p>{len(standings)} students. The maximum is {assignment.points:g}, the mean "
+        f"{mean:.2f}, and the highest score {max(own.score for own in standings):g}.</p>",
         f'<img src="data:image/png;base64,{encoded}" alt="Mistakes. {alt}">',
+        "<h2>Mistakes</h2>",
+        _table(
+            ["problem", "mistake", "students"],
+            ([escape(r.problem), escape(r.mistake), escape("; ".join(r.names))] for r in common),
+        ),
         "<h2>Problems</h2>",
         _table(
             ["problem", "lesson", "answers"],
@@ -121,7 +137,8 @@ def report_page(
         parts += [
             "<h2>Files that are nobody's</h2><p>To have one marked, put it in a folder that is "
             "named by its student's id, and grade again.</p>",
-            _items(f"{s.path}{f': {s.trouble}' if s.trouble else ''}" for s in strays[:200]),
+            _items(stray.described for stray in strays),
         ]
-    parts += ["<h2>Everyone</h2>", _table(["id", "name", "score"], map(named, standings))]
-    return _page("How the class did", parts)
+    rows = ([*named(own), escape(own.status), own.received] for own in standings)
+    parts += ["<h2>Everyone</h2>", _table(["id", "name", "score", "status", "first graded"], rows)]
+    return _page("How the class did", parts).encode()

@@ -1,48 +1,94 @@
-"""Writing what grading found into the assignment's folder."""
+"""Writing what grading found into the assignment's folder, with the lecturer's changes kept."""
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from ..._files import write_whole
+from ..._files import write_or_set_aside, write_whole
 from ..assignment import Assignment
-from .gradebooks import gradebook, grades_csv
-from .pages import commonest, feedback_page, mistakes_picture, report_page
+from .edits import NotATable, collect_edits, paragraphs, remarks
+from .gradebooks import ROW_KEY, column_of, csv_file, grade_row, gradebook
+from .ledger import Ledger
+from .pages import commonest, feedback_page, mistakes_picture, report_page, with_remarks
 from .records import Standing
 from .submissions import Submission
+from .uploads import upload_csv
 
 _LISTED = 20
 
 
 def write_reports(
-    folder: Path, assignment: Assignment, standings: list[Standing], strays: list[Submission]
+    folder: Path, assignment: Assignment, standings: list[Standing], ledger: Ledger
 ) -> Iterator[str]:
     """Gives the lines to tell the lecturer."""
+    # Those that were written beside a locked grades.csv may have been edited too.
+    tables = [*folder.glob("grades.csv"), *folder.glob("grades.new-*.csv")]
+    tables.sort(key=lambda path: path.stat().st_mtime)
+    for path in tables:
+        try:
+            if unmatched := collect_edits(path, assignment, ledger):
+                yield f"Rows of {path} that are no student's, and were passed over: {unmatched}."
+        except NotATable as error:
+            yield f"No change of yours could be read from {path}: {error}"
+
+    pages, rows = {}, []
+    for own in standings:
+        id_, name = own.student.id, f"feedback/{own.student.folder}.html"
+        written = ledger.paragraphs.get(id_, [])
+        own.remarks = remarks(folder / name, written)
+        ledger.edits[id_] = own.apply(
+            ledger.edits.get(id_, {}), {task.name: column_of(task) for task in assignment.tasks}
+        )
+        page = feedback_page(assignment, own)
+        ledger.paragraphs[id_] = list(dict.fromkeys([*written, *paragraphs(page)]))
+        pages[name] = with_remarks(page, own.remarks)
+        rows.append(row := grade_row(assignment, own))
+        ledger.rows.pop(row[ROW_KEY], None)  # so that each student's latest comes last
+        ledger.rows[row[ROW_KEY]] = row
+
+    title, strays = folder.resolve().name, [s for s in ledger.submissions if not s.student]
     chart = mistakes_picture(commonest(assignment, standings), len(standings))
+    upload, left_out = upload_csv(title, assignment.points, standings)
     files = {
-        "grades.csv": grades_csv(assignment, standings),
-        "gradebook.db": gradebook(folder.resolve().name, assignment, standings),
+        "grades.csv": csv_file(rows),
+        "upload.csv": upload,
+        "gradebook.db": gradebook(title, assignment, standings),
         "mistakes.png": chart,
         "report.html": report_page(assignment, standings, strays, chart),
     }
-    files |= {f"feedback/{s.student.folder}.html": feedback_page(assignment, s) for s in standings}
-    if (path := folder / "grades.csv").exists() and (old := path.read_bytes()) != files[path.name]:
-        kept = folder / "replaced" / f"grades-{hashlib.sha256(old).hexdigest()[:8]}.csv"
-        write_whole(kept, old)  # it may have been edited, or be of other submissions
-        yield f"The grades have changed. The earlier ones are in {kept}."
-    for name, content in files.items():
-        write_whole(folder / name, content)
+    ledger.write(folder)
+    for path in tables:
+        if (old := path.read_bytes()) != files["grades.csv"]:
+            kept = folder / "replaced" / f"grades-{hashlib.sha256(old).hexdigest()[:8]}.csv"
+            write_whole(kept, old)
+            yield f"The earlier {path.name} is kept as {kept}."
+    for name, content in (files | pages).items():
+        if (path := write_or_set_aside(folder / name, content)) != folder / name:
+            yield f"{name} is open in another program, so the new one is {path}."
+        elif name == "grades.csv":
+            for stale in set(tables) - {path}:
+                with suppress(PermissionError):
+                    stale.unlink()
 
-    troubled = [own for own in standings if own.troubles]
-    for own in troubled[:_LISTED]:
-        yield f"  {own.student.id} ({own.student.name}): {own.status}"
-    if len(troubled) > _LISTED:
-        yield f"  and {len(troubled) - _LISTED} more to look at."
-    if strays:
-        yield f"  Files that are nobody's: {len(strays)}, such as {strays[0].path}."
-    mean, most = (
-        sum(own.score for own in standings) / len(standings),
-        sum(t.points for t in assignment.tasks),
+    yield from _listed(
+        [f"{s.student.id} ({s.student.name}): {s.status}" for s in standings if s.troubles]
     )
-    yield f"{len(standings)} students, with a mean of {mean:.2f} of {most:g}."
-    yield f"Wrote {path}, feedback/, mistakes.png and report.html."
+    yield from questions(strays)
+    if left_out:
+        names = ", ".join(own.student.name for own in left_out[:_LISTED])
+        yield f"Not in upload.csv: {names}. Run `assign` with a roster that has everyone."
+    mean = sum(own.score for own in standings) / len(standings)
+    yield f"{len(standings)} students, with a mean of {mean:.2f} of {assignment.points:g}."
+    yield f"Wrote grades.csv, upload.csv, feedback/, mistakes.png and report.html in {folder}."
+
+
+def questions(strays: list[Submission]) -> list[str]:
+    ask = "Whose are these? To have one marked, put it in a folder named by its student's id."
+    doubtful_first = sorted(strays, key=lambda stray: not stray.cells)
+    return [ask, *_listed([stray.described for stray in doubtful_first])] if strays else []
+
+
+def _listed(lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - _LISTED} more."] * (len(lines) > _LISTED)
+    return [f"  {line}" for line in lines[:_LISTED] + more]

@@ -1,19 +1,16 @@
 """Running one submission, and collecting what its answers return."""
 
 import inspect
-import json
-import tempfile
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ...exercises.judging import Sheet
 from ...exercises.records import Exercise
-from .kernels import EXAMINER, Attempt, Limits
+from .processes import Attempt, Limits
+from .sandbox import Sandbox
 
-_ATTEMPTS, _LARGEST_ANSWER = 3, 50_000_000
+_ATTEMPTS = 3
 
 
 @dataclass
@@ -25,9 +22,10 @@ class Sitting:
 
 
 def question(exercise: Exercise) -> dict[str, Any]:
-    """All that a student's kernel is told of a problem."""
+    """All that a student's process is told of a problem."""
     parameters = inspect.signature(exercise.solution).parameters.values()
     return {
+        "name": exercise.name,
         "parameters": [inspect.Parameter(p.name, p.kind) for p in parameters],
         "cases": Sheet(exercise).cases,
         "differentiable": exercise.differentiable,
@@ -36,29 +34,39 @@ def question(exercise: Exercise) -> dict[str, Any]:
 
 
 def sit(
-    cells: list[tuple[int, str]], questions: dict[str, Any], limits: Limits, stop: threading.Event
-) -> Sitting:
-    """A cell that takes the kernel down is left out of the next attempt, so the rest count."""
-    sitting, steps = Sitting(), [(f"Cell {number}", code) for number, code in cells]
-    steps += [(name, f"{EXAMINER}.ask({name!r}, get_ipython().user_ns)") for name in questions]
-    names, left = list(questions), limits.in_all
+    cells: list[tuple[int, str]], questions: dict[str, Any], sandbox: Sandbox, limits: Limits,
+    stop: threading.Event,
+) -> Sitting:  # fmt: skip
+    """A step that takes the process down is left out of the next attempt, so the rest count."""
+    sitting, left = Sitting(), limits.in_all
+    steps = {f"Cell {number}": code for number, code in cells} | questions
     for _ in range(_ATTEMPTS):
-        with tempfile.TemporaryDirectory(prefix="grading", ignore_cleanup_errors=True) as folder:
-            attempt = Attempt(Path(folder), steps, questions, limits, left, stop)
-            for name in set(names) - sitting.answers.keys():
-                with (
-                    suppress(OSError, ValueError, RecursionError),
-                    open(attempt.work / f"{name}.json") as file,
-                ):
-                    sitting.answers[name] = json.loads(file.read(_LARGEST_ANSWER))
-        sitting.notes += [note for note in attempt.errors if note not in sitting.notes]
-        if attempt.fatal is None:
+        attempt, labels = Attempt(list(steps.values()), sandbox, limits, left, stop), list(steps)
+        for index, (label, result) in enumerate(zip(labels, attempt.results, strict=False)):
+            if isinstance(result, list):  # an error's name and text
+                seconds = limits.in_all if label in questions else limits.seconds
+                slow = f"ran for over {seconds:g} s, and was stopped"
+                why = slow if index in attempt.slow else _described(result, limits)
+                sitting.notes.append(f"{label} {why}.")
+                result = f"It {why}."
+            if label in questions:
+                sitting.answers.setdefault(label, result)
+        if not attempt.fatal:
             break
-        index, why = attempt.fatal
-        label, _ = steps.pop(index)
-        if label in names:
-            sitting.answers[label] = f"It {why}."
-        sitting.notes.append(f"{label} {why}{'' if label in names else ', and was left out'}.")
-        if (left := left - attempt.seconds) <= 0 or len(sitting.answers) == len(names):
+        del steps[label := labels[len(attempt.results)]]
+        if label in questions:
+            sitting.answers[label] = f"It {attempt.fatal}."
+        sitting.notes.append(
+            f"{label} {attempt.fatal}{'' if label in questions else ', and was left out'}."
+        )
+        if (left := left - attempt.seconds) <= 0 or len(sitting.answers) == len(questions):
             break
+    sitting.notes = list(dict.fromkeys(sitting.notes))
     return sitting
+
+
+def _described(error: list[Any], limits: Limits) -> str:
+    text = ": ".join(" ".join(str(part)[:200].split()) for part in error[:2])
+    if "MemoryError" in text or "can't allocate memory" in text:
+        return f"asked for over {limits.megabytes} MB of memory"
+    return f"raised {text.encode(errors='replace').decode()}".rstrip(":. ")

@@ -1,37 +1,28 @@
-"""Finding the notebooks in a folder or a zip, and whose they are."""
+"""Reading what was handed in: each file's code, its lesson and its student."""
 
-import io
 import json
-import os
 import re
-import unicodedata
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ..._files import decoded
 from ..assigning.sheets import EXAMPLE
 from ..assignment import TICKET, Assignment, Student
+from .archives import files_in
+from .owners import Owners
 
-LARGEST_FILE, MOST_FILES, _MOST_INSIDE = 20_000_000, 50_000, 200
-_LITTER = {
-    "__MACOSX",
-    ".ipynb_checkpoints",
-    ".git",
-    ".venv",
-    "__pycache__",
-    ".DS_Store",
-    "Thumbs.db",
-}
-_UNREADABLE = (OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+ELSEWHERE = "it is a sheet of another assignment"
+_LONGEST_CODE = 1_000_000
 
 
 @dataclass
 class Submission:
-    """`cells` is its code, with each cell's number. `trouble` is why it cannot be marked."""
+    """`cells` is its code, with each cell's number. `trouble` is why it cannot be marked.
+
+    `late` is None where nothing says. `received` is when the grader first saw it.
+    """
 
     path: str
     student: Student | None = None
@@ -39,91 +30,57 @@ class Submission:
     cells: list[tuple[int, str]] = field(default_factory=list)
     trouble: str = ""
     notes: list[str] = field(default_factory=list)
+    late: bool | None = None
+    received: str = ""
+
+    @property
+    def described(self) -> str:
+        return " ".join([f"{self.path}{f': {self.trouble}' * bool(self.trouble)}.", *self.notes])
 
 
-def find_submissions(source: Path, assignment: Assignment) -> list[Submission]:
+def find_submissions(
+    source: Path, assignment: Assignment, passed_over: Container[Path] = ()
+) -> list[Submission]:
+    """Those that were made from a sheet come first."""
     if not source.exists():
         raise ValueError(f"{source} does not exist. Give the folder or the zip of submissions.")
-    owners = _Owners(assignment)
-    found = [_read(path, content, assignment, owners) for path, content in _files(source)]
+    tickets = {t: (s, lesson) for s in assignment.students for lesson, t in s.tickets.items()}
+    found = [_read(*file, assignment, tickets) for file in files_in(source, passed_over)]
     if not found:
         raise ValueError(f"There are no files in {source}.")
+    found.sort(key=lambda submission: submission.student is None)
+
+    sheets_in = defaultdict(set)
+    for submission in found:
+        for folder in PurePosixPath(submission.path).parents if submission.student else ():
+            sheets_in[str(folder)].add(id(submission.student))
+    shared = {folder for folder, students in sheets_in.items() if len(students) > 2}
+    owners = Owners(assignment.students)
+    for submission in found:
+        made_for = submission.student
+        students, submission.late = owners.of(submission.path, made_for, shared)
+        submission.student = students[0] if len(students) == 1 else None
+        places = [source.name, *submission.path.split("/")]
+        if submission.late is None and any(re.fullmatch(r"(?i)late(\.\w+)?", x) for x in places):
+            submission.late = True
+        if submission.student and made_for and submission.student is not made_for:
+            submission.notes.append("It was made from another student's sheet.")
+        elif not submission.student and (students or made_for):
+            whose = " or ".join(f"{s.name} ({s.id})" for s in students or [made_for] if s)
+            submission.notes.append(f"It may be from {whose}.")
     return found
 
 
-def _files(source: Path) -> Iterator[tuple[str, bytes | str]]:
-    """Each file's path, with its bytes or why they cannot be had. Nothing is unpacked to disk."""
-    if source.is_file() and source.suffix.lower() == ".zip":
-        try:
-            with zipfile.ZipFile(source) as archive:
-                yield from _opened(_members(archive, ""), MOST_FILES, nested=False)
-        except zipfile.BadZipFile:
-            raise ValueError(f"{source} is not a whole zip file. Download it again.") from None
-    else:
-        yield from _opened(_walk(source), MOST_FILES, nested=False)
-
-
-Entry = tuple[str, Callable[[], bytes]]
-
-
-def _walk(source: Path) -> Iterator[Entry]:
-    def read(path: Path) -> bytes:
-        if path != source and (path.is_symlink() or not path.is_file()):
-            raise OSError("it is a link or a device, and not a file")
-        with open(path, "rb") as file:
-            return file.read(LARGEST_FILE + 1)
-
-    if source.is_file():
-        yield source.name, partial(read, source)
-    for folder, folders, names in os.walk(source):
-        folders[:] = sorted(set(folders) - _LITTER)
-        for path in (Path(folder, name) for name in sorted(names)):
-            yield (
-                os.fsencode(path.relative_to(source).as_posix()).decode(errors="replace"),
-                partial(read, path),
-            )
-
-
-def _members(archive: zipfile.ZipFile, prefix: str) -> Iterator[Entry]:
-    def read(member: zipfile.ZipInfo) -> bytes:
-        with archive.open(member) as file:
-            return file.read(LARGEST_FILE + 1)
-
-    for member in sorted(archive.infolist(), key=lambda member: member.filename):
-        if not member.is_dir():
-            yield prefix + member.filename.replace("\\", "/"), partial(read, member)
-
-
-def _opened(entries: Iterator[Entry], most: int, nested: bool) -> Iterator[tuple[str, bytes | str]]:
-    wanted = []
-    for path, read in entries:
-        if not _LITTER & set(parts := path.split("/")) and not parts[-1].startswith("._"):
-            wanted.append((path, read))
-        if len(wanted) > most:
-            raise ValueError(f"There are over {most:,} files, which is the limit.")
-    for path, read in wanted:
-        try:
-            content = read()
-            if len(content) > LARGEST_FILE:
-                yield path, f"it is over the limit of {LARGEST_FILE // 10**6} MB"
-            elif path.lower().endswith(".zip") and not nested:
-                with zipfile.ZipFile(io.BytesIO(content)) as inner:
-                    yield from _opened(_members(inner, f"{path}/"), _MOST_INSIDE, nested=True)
-            else:
-                yield path, content
-        except (*_UNREADABLE, ValueError) as error:
-            yield path, f"it cannot be opened ({error})"
-
-
-def _read(path: str, content: bytes | str, assignment: Assignment, owners: "_Owners") -> Submission:
+def _read(
+    path: str, content: bytes | str, assignment: Assignment, tickets: dict[str, tuple[Student, str]]
+) -> Submission:
+    """Its `student` is, so far, the one whose ticket it holds."""
     text = decoded(content) if isinstance(content, bytes) else ""
-    tickets = (owners.tickets.get(found.decode()) for found in TICKET.findall(text.encode()))
-    made_for, lesson = next(filter(None, tickets), (None, None))
-    submission = Submission(path, owners.of(path, made_for), lesson)
-    if submission.student and made_for and submission.student is not made_for:
-        submission.notes.append("It was made from another student's sheet.")
+    printed = [found.decode() for found in TICKET.findall(text.encode())]
+    made_for, lesson = next(filter(None, map(tickets.get, printed)), (None, None))
+    submission = Submission(path, made_for)
     try:
-        submission.cells = _cells(text)
+        submission.cells, submission.notes = _code(text, {task.name for task in assignment.tasks})
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         broken = "it is damaged" if made_for or path.endswith(".ipynb") else "it is not a notebook"
         submission.trouble = content if isinstance(content, str) else broken
@@ -134,58 +91,40 @@ def _read(path: str, content: bytes | str, assignment: Assignment, owners: "_Own
     )
     only = assignment.lessons if len(assignment.lessons) == 1 else []
     submission.lesson = lesson or next(iter([*defined, *named, *only]), None)
+    if len(code) > _LONGEST_CODE:
+        submission.cells, submission.trouble = [], "it has over a million characters of code"
+    elif printed and not made_for and not defined:
+        submission.trouble = ELSEWHERE
+    elif not submission.lesson:
+        submission.trouble = submission.trouble or "it answers none of the problems"
     return submission
 
 
-def _cells(text: str) -> list[tuple[int, str]]:
-    """Only the code counts, so a notebook that Jupyter would refuse for its metadata is marked."""
+def _code(text: str, problems: set[str]) -> tuple[list[tuple[int, str]], list[str]]:
+    """Only the code counts, so a notebook that Jupyter would refuse for its metadata is marked.
+
+    One key turns a cell into Markdown or raw text, so such a cell is run if the notebook lacks a
+    function that it defines. Otherwise it may be a draft that was put aside on purpose.
+    """
     cells = [
-        (number, "".join(cell["source"]).encode(errors="replace").decode())
-        for number, cell in enumerate(json.loads(text)["cells"], 1)
-        if cell["cell_type"] == "code"
+        (cell["cell_type"], "".join(cell["source"]).encode(errors="replace").decode())
+        for cell in json.loads(text)["cells"]
     ]
-    return [(n, code) for n, code in cells if not code.startswith(EXAMPLE) or "def " in code]
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
-
-
-class _Owners:
-    """Where a file lies counts before what it says, since a learning platform chose that place."""
-
-    def __init__(self, assignment: Assignment) -> None:
-        students = assignment.students
-        self.tickets = {t: (s, lesson) for s in students for lesson, t in s.tickets.items()}
-        self._ids = {key.casefold(): s for s in students for key in (s.folder, s.id)}
-        self._names: dict[str, list[Student]] = {}
-        for student in students:
-            words = student.name.split()
-            for key in {_letters("".join(words[i:] + words[:i])) for i in range(len(words))} - {""}:
-                self._names.setdefault(key, []).append(student)
-
-    def of(self, path: str, made_for: Student | None) -> Student | None:
-        """From the outermost part of the path that names anyone."""
-        *folders, name = path.split("/")
-        for part in [*folders, re.sub(r"assignment_\d\d", "", name)]:
-            if named := self._named(part, has_ticket=made_for is not None and part not in folders):
-                return made_for if made_for in named or len(named) > 1 else named[0]
-        return made_for
-
-    def _named(self, part: str, has_ticket: bool) -> list[Student]:
-        stem = re.sub(r"\.(ipynb|zip|json|txt|pdf|html|py)$", "", part, flags=re.I)
-        first, *rest = stem.split("_")
-        by_name = self._names.get(_letters(first), [])
-        if "assignsubmission" in rest:  # Moodle's, whose number is not the roster's
-            return (
-                by_name or [s for s in self._ids.values() if s.id == f"Participant {rest[0]}"][:1]
-            )
-        # A short number is as likely to count drafts or weeks as to be an id.
-        words = [
-            word
-            for word in [*stem.split("_"), *re.split(r"[_ -]", stem)]
-            if len(word) > 3 or by_name
-        ]
-        words = words if has_ticket and re.fullmatch(r"\d\d?", stem) else [stem, *words]
-        by_id = [self._ids[word.casefold()] for word in words if word.casefold() in self._ids]
-        return by_id[:1] or by_name
+    code = "\n".join(source for kind, source in cells if kind == "code")
+    defined = set(re.findall(r"(?m)^def (\w+)", code))
+    found, notes = [], []
+    for number, (kind, source) in enumerate(cells, 1):
+        if kind == "code":
+            found += [(number, source)] * (not source.startswith(EXAMPLE) or "def " in source)
+        elif not source.startswith("## Problem"):
+            source = "\n".join(source.split("```")[1::2]).removeprefix("python") or source
+            source = re.sub(r"^#+ (?=def |import )", "", source)  # as the keys 1 to 6 leave it
+            names = set(re.findall(r"(?m)^def (\w+)", source))
+            if names and not names & defined:
+                found.append((number, source))
+                notes.append(f"Cell {number} is not a code cell, but was run as one.")
+            elif names & problems:
+                notes.append(
+                    f"Cell {number} has an answer, but is not a code cell and was not run."
+                )
+    return found, notes

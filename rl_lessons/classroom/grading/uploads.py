@@ -1,0 +1,27 @@
+"""The marks in the form that the roster's learning platform imports."""
+
+import re
+from collections import Counter
+
+from .gradebooks import csv_file
+from .records import Standing
+
+
+def upload_csv(title: str, most: float, standings: list[Standing]) -> tuple[bytes, list[Standing]]:
+    """And those who are left out, since they came from another kind of roster than the rest."""
+    kinds = Counter(own.student.platform for own in standings)
+    platform = max(kinds, key=lambda kind: (bool(kind), kinds[kind]))
+    rows = []
+    for own in (own for own in standings if own.student.platform == platform):
+        row = own.student.columns or {"id": own.student.id, "name": own.student.name}
+        if platform == "moodle":  # a worksheet is out of its own maximum, and skips any mark above
+            maximum = own.student.cell("maximum grade")
+            number = re.fullmatch(r"\d+([.,]\d+)?", maximum)
+            scale = float(maximum.replace(",", ".")) / most if number and most else 1
+            rows.append(row | {"Grade": f"{scale * min(max(own.score, 0), most):g}"})
+        else:
+            rows.append(row | {f"{title} score" if title in row else title: f"{own.score:g}"})
+    if platform == "canvas":
+        first, *_, last = header = list(max(rows, key=len))
+        rows.insert(0, dict.fromkeys(header, "") | {first: "Points Possible", last: f"{most:g}"})
+    return csv_file(rows), [own for own in standings if own.student.platform != platform]
