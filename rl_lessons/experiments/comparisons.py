@@ -1,6 +1,7 @@
 """Does it matter? Variants of an agent, on the same seeds, with intervals."""
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -14,19 +15,19 @@ from ..blocks._inputs import TensorLike
 from ..blocks.errors import ShapeError
 from ..blocks.interop import to_numpy
 from ..envs.collector import Seeds
+from . import verdicts
 from .curves import lowest
 from .interrupts import notebook_shell
 from .logs import LOGGER
 from .plans import Plan, make_plan
 from .runs import Run, plot_runs
-from .statistics import Estimate, iqm, probability_of_improvement
+from .statistics import FEWEST_SEEDS, Estimate, as_text, iqm, probability_of_improvement
 from .tables import Table
 from .training import Where, carry_out, finished_already
 
 __all__ = ["Comparison", "compare"]
 
 Score: TypeAlias = Callable[[Run], TensorLike]
-_FEWEST_SEEDS = 5
 
 
 def compare(
@@ -124,40 +125,48 @@ class Comparison:
     def findings(self, score: Score | None = None) -> dict[str, Finding]:
         """Each variant's interquartile mean, and the chance that it beats the first.
 
-        The verdict is "better" or "worse" if that chance's 95% interval leaves out one half.
+        The verdicts come from exact rank tests with Holm's correction: when nothing differs, at
+        most 5% of comparisons hold any "better" or "worse", however many variants they have.
         """
-        findings: dict[str, Finding] = {}
-        for name, scores in (filled := self._filled(score)).items():
-            chance, verdict = None, ""
-            if findings:
-                first = next(iter(filled.values()))
-                chance = probability_of_improvement(scores, first)
-                verdict = (
-                    "better"
-                    if chance.low > 0.5
-                    else "worse"
-                    if chance.high < 0.5
-                    else "no clear difference"
-                )
-                if min(len(scores), len(first)) < _FEWEST_SEEDS:  # the bootstrap would be too sure
-                    verdict = "no clear difference (too few seeds)"
+        if not (filled := self._filled(score)):
+            return {}
+        (first_name, first), *others = filled.items()
+        findings = {first_name: Finding(iqm(first), None, "")}
+        clear = verdicts.holm([verdicts.rank_test(scores, first) for _, scores in others])
+        for (name, scores), is_clear in zip(others, clear, strict=True):
+            chance, verdict = probability_of_improvement(scores, first), "no clear difference"
+            if is_clear:
+                verdict = "better" if chance.value > 0.5 else "worse"
+            elif verdicts.too_few_seeds(
+                math.comb(len(scores) + len(first), len(first)), len(others)
+            ):
+                verdict += " (too few seeds)"
             findings[name] = Finding(iqm(scores), chance, verdict)
         return findings
 
     def table(self, score: Score | None = None, measure: str | None = None) -> Table:
         """`findings`, to read. `measure` says what a score is."""
         measure = measure or ("return, last 20 episodes" if score is None else "score")
+        findings = self.findings(score)
+        no_interval = [np.isnan(found.iqm.low) for found in findings.values()]
         header = [
             "variant",
-            f"{measure}: IQM [95% interval]",
+            f"{measure}: IQM" + " [95% interval]" * (not all(no_interval)),
             "chance of beating the first",
             "verdict",
         ]
         rows = [
-            [name, _text(iqm, ".4g"), "" if chance is None else _text(chance, ".2f"), verdict]
-            for name, (iqm, chance, verdict) in self.findings(score).items()
+            [name, as_text(iqm, ".4g"), "" if chance is None else as_text(chance, ".2f"), verdict]
+            for name, (iqm, chance, verdict) in findings.items()
         ]
-        notes = [f"{name} is unfinished: resume() goes on with it." for name in self.unfinished]
+        doubtful = [
+            name
+            for name, (_, chance, verdict) in findings.items()
+            if chance and verdicts.disagree(chance, 0.5, verdict in ("better", "worse"))
+        ]
+        notes = verdicts.notes(len(rows) - 1, doubtful)
+        notes += [f"An interval needs {FEWEST_SEEDS} or more seeds."] * any(no_interval)
+        notes += [f"{name} is unfinished: resume() goes on with it." for name in self.unfinished]
         for name, scores in self._scores(score).items():
             run = self.runs[name]
             header[0] = f"{len(run.seeds)} seeds"
@@ -207,7 +216,3 @@ class Comparison:
         if np.isnan(worst := lowest(*scores.values())):
             return {}
         return {name: np.where(np.isnan(x), worst, x) for name, x in scores.items()}
-
-
-def _text(estimate: Estimate, form: str) -> str:
-    return "{} [{}, {}]".format(*(format(x, form) for x in estimate))

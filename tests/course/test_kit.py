@@ -39,7 +39,7 @@ def test_compare_pairs_seeds_and_admits_a_draw():
     noise = np.tile([-1, 1], 8)
     rows = str(course.compare({"a": luck, "b|c": luck + 0.5, "d": luck + noise}, "x")).splitlines()
     assert rows[3].startswith(r"| b\|c |")
-    assert rows[3].endswith("+0.500 [+0.500, +0.500] |")
+    assert rows[3].endswith("+0.500 [+0.500, +0.500] | higher |")
     assert rows[4].endswith("no clear difference |")
     with pytest.raises(ValueError, match="same seeds"):
         course.compare({"a": luck, "b": luck[:, None]}, "x")

@@ -24,7 +24,7 @@ def test_it_tells_a_real_difference_from_none():
     findings = result.findings()
     assert [f.verdict for f in findings.values()] == ["", "no clear difference", "worse", "worse"]
     assert findings["again"].improvement.value == 0.5
-    assert findings["usual"].iqm == rl.iqm(result.runs["usual"].scores())
+    assert findings["usual"].iqm.value == rl.iqm(result.runs["usual"].scores()).value
     assert result.findings(lambda run: -run.scores())["mistake"].verdict == "better"
     assert "no clear difference" in repr(result).splitlines()[2]
     assert "usual; again; mistake; frozen" in result.plot().alt
@@ -92,7 +92,8 @@ def test_a_name_stays_text_in_a_table_a_figure_and_a_path():
     markdown = result.table()._repr_markdown_()
     assert "<b>" not in markdown
     assert "](" not in markdown
-    assert {line.count("|") for line in markdown.splitlines()} == {5}
+    rows, _note = markdown.split("\n\n")
+    assert [line.count("|") for line in rows.splitlines()] == [5] * (2 + len(names))
     assert "\x1b" not in repr(result)
     assert result.plot().image.width > 0
     folders = [folder_name(name).lower() for name in names]

@@ -8,7 +8,8 @@ import numpy as np
 from ...blocks.interop import to_numpy
 from ...drawing.curves import Band, bands
 from ...drawing.outputs import Page, Picture, table
-from ...experiments.statistics import Interval, interval
+from ...experiments import verdicts
+from ...experiments.statistics import FEWEST_FOR_MEAN, as_text, interval, with_intervals
 
 
 def curves(
@@ -23,31 +24,41 @@ def curves(
     for name, scores in results.items():
         mean, low, high = interval(scores)
         drawn[name] = Band(np.arange(len(mean)) if x is None else to_numpy(x), mean, low, high)
-    title = f"Mean of {len(next(iter(results.values())))} seeds, with 95% intervals"
+    seeds = len(next(iter(results.values())))
+    title = f"Mean of {seeds} seeds, {with_intervals(seeds, FEWEST_FOR_MEAN)}"
     return bands(drawn, **{"title": title, **axes}, xlabel=xlabel, ylabel=ylabel)
 
 
 def compare(scores: Mapping[str, Any], measure: str) -> Page:
     """A table of each variant's `[seeds]` scores, and of its difference from the first variant.
 
-    Variants share their seeds, so differences are taken seed by seed.
+    Variants share their seeds, so differences are taken seed by seed. The verdicts come from
+    exact sign-flip tests with Holm's correction. When nothing differs, at most 5% of tables
+    hold one.
     """
-    arrays = {name: to_numpy(values) for name, values in scores.items()}
+    arrays = {name: to_numpy(values).astype(np.float64) for name, values in scores.items()}
     first = next(iter(arrays.values()))
     if any(values.shape != (len(first),) for values in arrays.values()):
         shapes = {name: list(values.shape) for name, values in arrays.items()}
         raise ValueError(f"Every variant needs one score for each of the same seeds, got {shapes}.")
-    rows = []
-    for name, values in arrays.items():
-        gap = interval(values - first)
-        verdict = "no clear difference" if gap.low <= 0 <= gap.high else _text(gap, "+")
-        if max(-gap.low, gap.high) < 1e-4 * abs(first.mean()):
-            verdict = "under 0.01%"  # where pairing would make much of rounding error
-        rows.append([name, _text(interval(values)), "" if values is first else verdict])
-    header = [f"{len(first)} seeds", f"{measure} [95% interval]", "minus the first row"]
-    return Page(table(header, rows))
-
-
-def _text(estimate: Interval, sign: str = "") -> str:
-    mean, low, high = (f"{x:{sign}#.3g}".rstrip(".") for x in estimate)
-    return f"{mean} [{low}, {high}]"
+    rows = [[name, as_text(interval(values), "#.3g"), "", ""] for name, values in arrays.items()]
+    differences = [values - first for values in arrays.values()][1:]
+    clear = verdicts.holm([verdicts.sign_flip_test(own) for own in differences])
+    doubtful = []
+    for row, own, is_clear in zip(rows[1:], differences, clear, strict=True):
+        gap, verdict = interval(own), "no clear difference"
+        if abs(own).max() < 1e-4 * abs(first.mean()):
+            row[2:] = "under 0.01%", verdict  # where pairing would make much of rounding error
+            continue
+        if is_clear:
+            verdict = "higher" if gap.mean > 0 else "lower"
+        elif verdicts.too_few_seeds(2 ** len(first), len(differences)):
+            verdict += " (too few seeds)"
+        row[2:] = as_text(gap, "+#.3g"), verdict
+        doubtful += [row[0]] * int(verdicts.disagree(gap, 0, is_clear))
+    too_few = len(first) < FEWEST_FOR_MEAN
+    measure += " [95% interval]" * (not too_few)
+    notes = verdicts.notes(len(differences), doubtful)
+    notes += [f"An interval needs {FEWEST_FOR_MEAN} or more seeds."] * too_few
+    header = [f"{len(first)} seeds", measure, "minus the first row", "verdict"]
+    return Page("\n".join([table(header, rows), *notes]))

@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from ...experiments.curves import trailing_mean
-from ...experiments.statistics import interval
 
 EPISODES = np.arange(300)
 SKILL = 50 + 100 / (1 + np.exp(-(EPISODES - 120) / 4))
@@ -32,9 +31,16 @@ def chance_of_a_large_gap(n: int) -> float:
     return math.erfc(math.sqrt(n) / 2)
 
 
-def intervals(scores: np.ndarray, n: int) -> np.ndarray:
-    """`[3, 1000]`: the mean, low and high of many experiments, each on `n` seeds of the pool."""
-    return np.array(interval(np.random.default_rng(0).choice(scores, (n, 1000))))
+def experiments(scores: np.ndarray, n: int) -> np.ndarray:
+    """`[n, 1000]`: many experiments, each on `n` seeds of the pool."""
+    return np.random.default_rng(0).choice(scores, (n, 1000))
+
+
+def plain_bootstrap(scores: np.ndarray) -> np.ndarray:
+    """The mean, low and high of `[n, ...]` scores, by the lesson's recipe with no repairs."""
+    n = len(scores)
+    means = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), size=4000) @ scores / n
+    return np.array([scores.mean(0), *np.quantile(means, [0.025, 0.975], axis=0)])
 
 
 def smoothed(values: np.ndarray, window: int, centred: bool) -> np.ndarray:

@@ -10,7 +10,7 @@ from ...blocks.interop import to_numpy
 from ...drawing.outputs import Picture
 from ...drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
 from ...experiments.runs import Run
-from ...experiments.statistics import interval, iqm
+from ...experiments.statistics import FEWEST_FOR_MEAN, interval, iqm
 from ..kit.explorer import Explorer, notches, slider, switch
 from . import _compute as compute
 
@@ -27,7 +27,7 @@ def opening(run: Run) -> Picture:
     def draw(left: Axes, right: Axes) -> None:
         right.plot(steps, values.T, color=FAINT, linewidth=0.5, alpha=0.5)
         for name, seeds, colour in groups:
-            mean, low, high = interval(values[seeds])
+            mean, low, high = compute.plain_bootstrap(values[seeds])
             left.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
             left.plot(steps, mean, color=colour, label=f"method {name}")
             right.plot(steps, values[seeds].T, color=colour, linewidth=1.5)
@@ -79,11 +79,14 @@ def two_groups(scores: TensorLike) -> Explorer:
 
 
 def coverage(scores: TensorLike) -> Explorer:
-    """How often a 95% bootstrap interval holds the pool's mean."""
+    """How often a plain bootstrap interval holds the pool's mean, and how often the library's."""
     pool = to_numpy(scores)
     truth, spread = pool.mean(), pool.std()
-    found = {n: compute.intervals(pool, n) for n in _SEEDS}
+    found = {n: compute.plain_bootstrap(compute.experiments(pool, n)) for n in _SEEDS}
     holds = {n: (low <= truth) & (truth <= high) for n, (_, low, high) in found.items()}
+    offered = [n for n in _SEEDS if n >= FEWEST_FOR_MEAN]
+    repaired = [interval(compute.experiments(pool, n)) for n in offered]
+    kept = [100 * np.mean((low <= truth) & (truth <= high)) for _, low, high in repaired]
 
     def draw(left: Axes, right: Axes, n: int, page: int) -> str:
         shown, x = slice(40 * (page - 1), 40 * page), np.arange(1, 41)
@@ -94,7 +97,8 @@ def coverage(scores: TensorLike) -> Explorer:
         left.axhline(truth, color=EXACT, linewidth=1.5, label="true mean")
         right.axhline(95, color=EXACT, linewidth=1.5, label="promised")
         shares = [100 * holds[size].mean() for size in _SEEDS]
-        right.plot(_SEEDS, shares, color=RIGHT, label="measured")
+        right.plot(_SEEDS, shares, color=RIGHT, label="plain bootstrap")
+        right.plot(offered, kept, "s-", color=OTHER, markersize=4, label="the library's")
         right.plot(n, 100 * holds[n].mean(), "o", color=RIGHT, markersize=10)
         return f"With {n} seeds, {holds[n].mean():.0%} of 1,000 intervals hold the true mean."
 

@@ -9,7 +9,7 @@ def predict() -> Page:
     """Does a 95% interval keep its promise on three seeds?"""
     right = "About 75"
     return quiz(
-        "A hundred people each train three seeds of this agent, and each works out a 95% "
+        "A hundred people each train three seeds of this agent, and each works out this 95% "
         "bootstrap interval for its mean score, with no mistake in the code. How many of the "
         "hundred intervals hold the true mean?",
         {

@@ -76,7 +76,7 @@ def bonus_map() -> Explorer:
         {
             **_FLOOR,
             "title": "error left",
-            "xlabel": "blue: all;  white: none;  dot: the walker",
+            "xlabel": "blue: all;  blank: none;  dot: the walker",
         },
         {
             "xlabel": "visits to the cell",
@@ -90,7 +90,7 @@ def bonus_map() -> Explorer:
             "blur": notches("blur (cells)", [0, 0.5, 1, 1.5, 2], 0),
         },
         play="steps",
-        alt="A maze whose visited cells have faded from blue to white; and each cell's error "
+        alt="A maze whose visited cells have lost their blue; and each cell's error "
         "against its visits, which falls along the exact line unless cells look alike.",
     )
 

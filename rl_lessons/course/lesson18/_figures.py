@@ -44,7 +44,7 @@ def opening() -> Picture:
             "yticklabels": list(films),
             "frame_on": False,
         },
-        alt="Two strips of eight noisy frames in which a bright spot swings round. In the upper "
+        alt="Two strips of eight noisy frames in which a spot swings round. In the upper "
         "strip the noise changes at every frame, and in the lower it stays the same.",
         height=3.0,
     )
@@ -71,7 +71,7 @@ def similarities() -> Explorer:
             "frame_on": True,
             "xlim": (0, 1),
             "ylim": (0, 1),
-            "title": "chances, from 0 (white) to 1",
+            "title": "chances, 0 (blank) to 1 (blue)",
             "xlabel": "candidate j",
             "ylabel": "point i",
         },
@@ -86,7 +86,7 @@ def similarities() -> Explorer:
             "temperature": notches("temperature", compute.TEMPERATURES, 0.05),
             "batch": notches("batch size", compute.BATCHES, 16),
         },
-        alt="A matrix of chances that is darkest near its diagonal; and the loss against the "
+        alt="A matrix of chances that is bluest near its diagonal; and the loss against the "
         "temperature, which is lowest where theory says that it should be.",
     )
 

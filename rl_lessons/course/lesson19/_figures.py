@@ -139,7 +139,7 @@ def slopes() -> Explorer:
         draw,
         {
             **along,
-            "title": "dream (dashed) and truth (black)",
+            "title": "dream (dashed) and truth (solid)",
             "ylabel": "return",
             "ylim": (0, 9.5),
         },

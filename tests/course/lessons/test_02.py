@@ -6,6 +6,7 @@ import torch
 from scipy import stats
 
 from rl_lessons import course
+from rl_lessons.course import lesson02
 from rl_lessons.course.lesson02 import _compute as compute
 from tests.course.cells import suspect
 
@@ -27,10 +28,18 @@ def test_the_chance_of_a_large_gap(n, quoted):
 
 
 def test_three_seeds_give_their_range_which_holds_the_mean_three_times_in_four():
-    assert course.interval([120, 150, 180]) == pytest.approx((150, 120, 180))
+    assert compute.plain_bootstrap(np.array([120, 150, 180])) == pytest.approx((150, 120, 180))
     for n, expected in ((2, 0.5), (3, 0.75), (16, 0.92)):
-        _, low, high = compute.intervals(NORMAL, n)
+        _, low, high = compute.plain_bootstrap(compute.experiments(NORMAL, n))
         assert np.mean((low <= 150) & (high >= 150)) == pytest.approx(expected, abs=0.035)
+
+
+def test_the_figures_of_the_repairs_and_of_the_rank_test():
+    assert stats.t.ppf(0.975, [9, 15]) == pytest.approx([2.26, 2.13], abs=0.005)
+    assert 1 - 2 * stats.norm.sf(2.13) == pytest.approx(0.967, abs=0.0005)
+    assert 0.8 ** np.array([5, 10, 16]) == pytest.approx([0.33, 0.11, 0.03], abs=0.005)
+    assert lesson02.rank_test([4, 5, 6], [1, 2, 3]) == pytest.approx(0.1)
+    assert lesson02.holm([0.001, 0.03, 0.04]) == [True, False, False]
 
 
 def test_dropping_repeats_narrows_the_interval_by_about_a_quarter():
