@@ -174,6 +174,17 @@ def test_an_epsilon_of_any_size_and_place_is_a_convention_with_either_std(diviso
     rl.assert_correct("standardize", dividing(1), allow=BOTH)
 
 
+@pytest.mark.parametrize("epsilon", [1e-4, 1e-5, 1.2e-7, 1e-8, 1e-9, 1e-10, 1e-12])
+@pytest.mark.parametrize("guarded", [torch.add, torch.clamp_min])
+def test_an_epsilon_of_any_size_in_the_log_is_named(guarded, epsilon):
+    def log_prob(u, loc, scale):
+        slope = guarded(1 - u.tanh() ** 2, epsilon)
+        return torch.distributions.Normal(loc, scale).log_prob(u) - slope.log()
+
+    report = rl.audit("squashed_log_prob", log_prob)
+    assert (report.finding, report.mistake) == ("precision", "epsilon_in_the_log")
+
+
 @pytest.mark.parametrize("allow", BOTH)
 def test_allowing_one_of_two_conventions_is_not_enough(allow):
     report = rl.audit("standardize", lambda x: (x - x.mean()) / (x.std() + 1e-4), allow=allow)

@@ -90,6 +90,15 @@ def _with_epsilon(epsilon: float) -> tuple[Answer, Answer]:
     )
 
 
+def _fit_epsilon(case: Case, result: np.ndarray) -> Iterator[tuple[Answer, list[str]]]:
+    """Where tanh rounds to 1, the epsilon is all that is left of its slope."""
+    u, loc, scale = (case.inputs[name] for name in ("pre_tanh", "loc", "scale"))
+    if u.tolist() == [40] and result.shape == u.shape:
+        epsilon = (Normal(loc, scale).log_prob(u) - result[0]).exp().item()
+        if 1e-20 < epsilon < 2e-3:
+            yield from ((answer, ["epsilon_in_the_log"]) for answer in _with_epsilon(epsilon))
+
+
 def _with_lumps(low: Callable[[Tensor], Tensor], high: Callable[[Tensor], Tensor]) -> Answer:
     def wrong(action: Tensor, loc: Tensor, scale: Tensor) -> Tensor:
         z, inside = (action - loc) / scale, Normal(loc, scale).log_prob(action)
@@ -117,6 +126,7 @@ EXERCISES = (
         "and gradient must both be right when `pre_tanh` is as large as 40.",
         solution=squashed_log_prob,
         cases=_squashed_cases,
+        fit=_fit_epsilon,
         differentiable=("pre_tanh", "loc", "scale"),
         needs_gradient=True,
         hints=(
@@ -146,7 +156,7 @@ EXERCISES = (
                 "An epsilon keeps the log finite, but also flat: once the slope is below it, the "
                 "value is wrong and the gradient is gone.",
                 "a policy that has saturated gets no push back toward the middle.",
-                tuple(v for e in (1e-6, 1e-5, 1e-7, 1e-8, 1e-9, 1e-12) for v in _with_epsilon(e)),
+                _with_epsilon(1e-6),
                 hint="Print your result at 10, 20 and 40. Should it stop changing?",
                 kind="precision",
             ),
