@@ -4,6 +4,7 @@ import sys
 
 import nbformat
 import pytest
+from nbgrader.preprocessors import CheckCellMetadata
 
 from rl_lessons.classroom.assigning import releasing
 from rl_lessons.classroom.assignment import Assignment
@@ -24,6 +25,7 @@ def test_each_student_gets_a_sheet_with_no_solution_hint_output_or_secret(tmp_pa
     for student in Assignment.read(folder).students:
         text = released(folder)[f"release/{student.folder}/assignment_05.ipynb"]
         nbformat.validate(notebook := nbformat.reads(text, 4))
+        CheckCellMetadata().preprocess(notebook, {})
         sources = "\n".join(cell.source for cell in notebook.cells)
         assert not any(cell.get("outputs") for cell in notebook.cells)
         assert not any(code.strip() in sources for code in answers(folder, student.id).values())

@@ -25,6 +25,15 @@ def at(task, twist, end):
     return Variant(twist, {k: ends[end] for k, ends in task.twists[twist]["numbers"].items()})
 
 
+def passes(code, example):
+    exec(f"{IMPORTS}\n{code}", names := {})
+    try:
+        exec(example, names)
+    except Exception:
+        return False
+    return True
+
+
 @pytest.fixture(params=LESSONS)
 def problems(request):
     found = of_lesson(request.param)
@@ -86,6 +95,9 @@ def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_ans
             assert "assert_allclose" in example
             ast.parse(start)
             exec(f"{IMPORTS}\n{task.source(variant)}\n{example}", {})
+            half_mended = [task.source(variant, name) for name in variant.planted]
+            for wrong in (start, task.code, *half_mended):
+                assert not passes(wrong, example), (task.name, variant, wrong)
             exec(f"{IMPORTS}\n{start}", names := {})
             assert inspect.signature(names[task.name]).parameters.keys() == (
                 inspect.signature(exercise.solution).parameters.keys()
@@ -97,3 +109,12 @@ def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_ans
                 assert verdict.mistake.name in (UNTOUCHED, *one_of_them)
             else:
                 assert not verdict.attempted
+
+
+def test_the_untouched_draft_fails_its_example_for_a_whole_class():
+    (task, cases), *_ = (set_up(problem) for problem in of_lesson("05") if problem.repair)
+    dealer = Dealer(task, cases)
+    for student in range(40):
+        variant = dealer.deal(stream(SECRET, str(student)))
+        _, draft, example = (cell.source for cell in problem_cells(1, task, variant, cases))
+        assert (passes(task.source(variant), example), passes(draft, example)) == (True, False)

@@ -1,25 +1,18 @@
 """One student's notebook for one lesson, in nbgrader's format. No solution is ever put in it."""
 
 import inspect
-import math
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import nbformat
-import numpy as np
-import torch
 from nbformat import v4
-from nbgrader.preprocessors import CheckCellMetadata, ComputeChecksums, LockCells
+from nbgrader.preprocessors import ComputeChecksums, LockCells
 
 from ...exercises.catalogue import lesson_name
-from ...exercises.judging import Sheet
 from ...exercises.records import Case, Exercise
-from ...exercises.trial import split_arguments
 from ...experiments.tables import literal
 from ..assignment import Assignment, Student
 from ..tasks import Task, Variant
-from .variants import outcomes
+from .examples import examples
 
 IMPORTS = "import math\n\nimport numpy as np\nimport torch\nfrom torch import Tensor"
 _RULES = """\
@@ -49,7 +42,7 @@ def sheet(assignment: Assignment, student: Student, lesson: str) -> nbformat.Not
         cell.id = f"cell-{number}"  # so that making it again gives the same file
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     notebook = v4.new_notebook(cells=cells, metadata={"kernelspec": kernel, "sheet": ticket})
-    for step in (LockCells(), ComputeChecksums(), CheckCellMetadata()):
+    for step in (LockCells(), ComputeChecksums()):
         notebook, _ = step.preprocess(notebook, {})
     return notebook
 
@@ -68,7 +61,7 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
     )
     if task.differentiable:
         names = "`, `".join(task.differentiable)
-        text.append(f"Unlike the marking, the example below leaves out the gradient in `{names}`.")
+        text.append(f"The gradient with respect to `{names}` is marked too.")
     if task.kind == "repair":
         text.append(
             "This draft was written for your version, but it has **two mistakes**. Mend it."
@@ -82,7 +75,7 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
         ),
         v4.new_code_cell(code, metadata=_marked(task.name, solution=True)),
         v4.new_code_cell(
-            _example(task, variant, exercise),
+            f"{EXAMPLE}\n{examples(task, variant, exercise)}",
             metadata=_marked(f"{task.name}-example", points=task.points),
         ),
     ]
@@ -93,47 +86,3 @@ def _heading(task: Task, exercise: Exercise) -> str:
     return (
         f"def {task.name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters])}:"
     )
-
-
-def _example(task: Task, variant: Variant, exercise: Exercise) -> str:
-    """The smallest case that shows the twist. It is one of many, and points at no mistake."""
-    cases = [case for case in Sheet(exercise).cases if not case.edge]
-    textbook = task.textbook()
-    for case in cases:
-        (right,) = outcomes(exercise, exercise.solution, [case])
-        results = {k: x for k, x in right.arrays.items() if not k.startswith("d ")}
-        plain = outcomes(exercise, textbook, [case])[0] if textbook else None
-        if plain is None or not plain.agrees_with(right, case):
-            break
-    if sum(x.size for x in results.values()) + case.size > 400:
-        return "# No example is small enough to print here."
-    args, keywords = split_arguments(exercise, {name: name for name in case.inputs})
-    call = f"{task.name}({', '.join([*args, *(f'{name}={name}' for name in keywords)])})"
-    lines = [EXAMPLE]
-    lines += [f"{name} = {_spelled(x)}" for name, x in case.inputs.items()]
-    names = [re.sub(r"\W+", "_", label).strip("_") for label in results]
-    names = [f"got_{name}" for name in names] if task.outputs else ["result"]
-    lines.append(f"\n{', '.join(names)} = {call}")
-    for name, (label, expected) in zip(names * len(results), results.items(), strict=False):
-        lines.append(f"got = torch.as_tensor({name if task.outputs else label}).detach()")
-        whole = ((expected == expected.round()) & (abs(expected) < 1e6)).all()  # such as indices
-        lines.append(f"expected = {_numbers(expected.astype(int if whole else float).tolist(), 6)}")
-        lines.append(
-            f"np.testing.assert_allclose(got, expected, rtol=1e-4, atol={2e-5 * case.scale:g})"
-        )
-    return "\n".join([*lines, 'print("The example passes.")'])
-
-
-def _spelled(x: Any) -> str:
-    if not isinstance(x, torch.Tensor):
-        return _numbers(x, 10) if isinstance(x, float) else repr(x)
-    kind = "" if x.dtype in (torch.bool, torch.int64) and x.numel() else f", dtype={x.dtype}"
-    return f"torch.tensor({_numbers(x.tolist(), 10)}{kind})"
-
-
-def _numbers(x: Sequence[Any] | float, digits: int) -> str:
-    if isinstance(x, Sequence):
-        return f"[{', '.join(_numbers(item, digits) for item in x)}]"
-    if not isinstance(x, float | np.floating):
-        return repr(x)
-    return repr(float(f"{x:.{digits}g}")) if math.isfinite(x) else f'float("{x}")'

@@ -1,8 +1,10 @@
 """Drawing each student's variant from the secret, so that no two have the same right answers."""
 
+import dataclasses
+import functools
 import hmac
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from ...exercises.trial import AS_GIVEN, EXACT, Form, run
 from ..tasks import Task, Variant
 
 _TRIES = 300
+_Results = Callable[[int], Outcome]
 
 
 def stream(secret: bytes, *purpose: str) -> np.random.Generator:
@@ -36,14 +39,13 @@ class Dealer:
 
     def __init__(self, task: Task, cases: list[Case]) -> None:
         self.task, self.cases = task, cases
-        self._taken: dict[tuple[int, ...], list[np.ndarray]] = {}
+        self._taken: dict[tuple[int, ...], list[tuple[float, np.ndarray]]] = {}
         self._dealt: set[str] = set()
         self._varies = any(twist["numbers"] for twist in task.twists)
 
     def keep(self, variant: Variant) -> None:
         """Note one that an earlier run dealt."""
-        exercise = self.task.exercise(variant, self.cases)
-        self._claim(self._right(exercise, variant))
+        self._claim(self._values(self.task.exercise(variant, self.cases), variant))
 
     def deal(self, rng: np.random.Generator) -> Variant:
         for _ in range(_TRIES):
@@ -54,11 +56,12 @@ class Dealer:
                 continue
             self._dealt.add(repr(variant))
             exercise = self.task.exercise(variant, self.cases)
-            right = self._right(exercise, variant)
+            right = self._on_demand(exercise, exercise.solution, EXACT)
+            values = self._values(exercise, variant)
             textbook = self.task.textbook()
             if textbook and not self._fails(exercise, textbook, right):
                 continue
-            if self._claim(right) or not self._varies:
+            if self._claim(values) or not self._varies:
                 planted = (
                     self._plant(exercise, variant, right, rng) if self.task.kind == "repair" else []
                 )
@@ -69,7 +72,10 @@ class Dealer:
             "and add cases whose results depend on them."
         )
 
-    def _right(self, exercise: Exercise, variant: Variant) -> list[Outcome]:
+    def _values(self, exercise: Exercise, variant: Variant) -> list[Outcome]:
+        """Gradients take most of the time, so only the first variant shows that they can be had."""
+        if self._taken:
+            exercise = dataclasses.replace(exercise, needs_gradient=False)
         right = outcomes(exercise, exercise.solution, self.cases, EXACT)
         for number, outcome in enumerate(right, 1):
             if outcome.problem:
@@ -89,19 +95,27 @@ class Dealer:
         ]
         values = np.concatenate([x / scale for x, scale in parts])
         taken = self._taken.setdefault(tuple(len(x) for x, _ in parts), [])
-        if taken and np.isclose(taken, values, rtol=3e-4, atol=6e-5, equal_nan=True).all(1).any():
+        # Values that are close have sums that are close, which rules out most of a class cheaply.
+        finite = values[np.isfinite(values)]
+        total, slack = float(finite.sum()), float((6e-5 + 3e-4 * abs(finite)).sum())
+        near = (other for its_total, other in taken if abs(its_total - total) <= slack)
+        if any(np.allclose(x, values, rtol=3e-4, atol=6e-5, equal_nan=True) for x in near):
             return False
-        taken.append(values)
+        taken.append((total, values))
         return True
 
-    def _fails(self, exercise: Exercise, answer: Answer, right: list[Outcome]) -> bool:
+    def _on_demand(self, exercise: Exercise, answer: Answer, form: Form = AS_GIVEN) -> _Results:
+        """The outcome of a case by its index. Two answers mostly differ on one of the first."""
+        return functools.cache(lambda i: outcomes(exercise, answer, [self.cases[i]], form)[0])
+
+    def _fails(self, exercise: Exercise, answer: Answer, right: _Results) -> bool:
         return any(
-            not outcomes(exercise, answer, [case])[0].agrees_with(expected, case)
-            for case, expected in zip(self.cases, right, strict=True)
+            not outcomes(exercise, answer, [case])[0].agrees_with(right(i), case)
+            for i, case in enumerate(self.cases)
         )
 
     def _plant(
-        self, exercise: Exercise, variant: Variant, right: list[Outcome], rng: np.random.Generator
+        self, exercise: Exercise, variant: Variant, right: _Results, rng: np.random.Generator
     ) -> list[str]:
         """Two mistakes that both show, and that do not hide each other."""
         pairs = list(itertools.combinations(self.task.mistakes, 2))
@@ -112,7 +126,9 @@ class Dealer:
                 continue
             if all(draft and self._fails(exercise, draft, right) for draft in drafts):
                 wrong = outcomes(exercise, both, self.cases)
-                distinct = all(draft and self._fails(exercise, draft, wrong) for draft in singles)
+                distinct = all(
+                    draft and self._fails(exercise, draft, wrong.__getitem__) for draft in singles
+                )
                 if distinct and not any(outcome.problem for outcome in wrong):
                     return pair
         raise ValueError(f"No two of {self.task.name}'s mistakes can be planted in {variant}.")
