@@ -13,9 +13,12 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,6 +29,8 @@ STAMP = VENV / "rl-lessons-ready"
 TORCH = "torch==2.13.0"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 OLDEST_PYTHON = (3, 11)
+NEWEST_PYTHON = (3, 14)  # that this torch is built for
+UNFINISHED = "not yet"
 
 
 class SetupFailed(Exception):
@@ -68,13 +73,56 @@ def install_torch() -> bool:
     return pip_install("--no-deps", TORCH)
 
 
-def set_up() -> None:
-    """The stamp is written last. Without it, whatever is in .venv may be half-written."""
-    if VENV.is_symlink() or (VENV.exists() and not is_ours()):
-        raise SetupFailed(f"{VENV} was not made by start.py. Move it away, and run this again.")
-    print("[1/3] Making a virtual environment in .venv", flush=True)
+def torch_advice() -> str:
+    """Why torch could not be installed, and what to do."""
+    system, processor = sys.platform, platform.machine()
+    if system == "darwin" and processor == "x86_64":
+        return (
+            "It has no build for Python on Intel Macs. If this Mac has Apple silicon, install "
+            "Python from python.org, which runs natively. Otherwise use another machine."
+        )
+    if system == "darwin" and int(platform.mac_ver()[0].split(".")[0]) < 14:
+        return (
+            "It needs macOS 14 or later. Update macOS, or follow 'With pip' in "
+            "docs/installing.md, which takes an older torch."
+        )
+    if system == "win32" and sysconfig.get_platform() != "win-amd64":
+        return "On Windows it needs the x64 build of Python, which also runs on Arm. Install that."
+    if sys.version_info[:2] > NEWEST_PYTHON:
+        return "It has no build for a Python this new. Run start.py with Python 3.11 to 3.14."
+    return "pip's reason is above. Check the connection and the free disk space."
+
+
+def can_be_updated() -> bool:
+    """Whether .venv was once complete, is still where it was made, and still has its Python."""
+    settings = VENV / "pyvenv.cfg"
+    return (
+        STAMP.exists()
+        and STAMP.read_text() != UNFINISHED
+        and settings.exists()
+        and f" {VENV}\n" in settings.read_text(encoding="utf-8")
+        and succeeds(PYTHON, "-m", "pip", "--version", silent=True)
+    )
+
+
+def own_packages() -> list[str]:
+    """Those that were installed by name, and not by this script."""
+    requested = VENV.glob("**/site-packages/*.dist-info/REQUESTED")
+    names = {path.parent.name.split("-")[0] for path in requested}
+    return sorted(names - {"pip", "setuptools", "torch", "rl_lessons"})
+
+
+def make_environment() -> None:
+    if names := own_packages():
+        kept = Path(tempfile.mkdtemp(prefix=".venv-old-", dir=ROOT))
+        VENV.rename(kept / VENV.name)
+        print(
+            f"The old environment no longer works here, and is kept in {kept.name}. "
+            f"Install your own packages again: {', '.join(names)}."
+        )
+    print("Making a virtual environment in .venv", flush=True)
     STAMP.parent.mkdir(exist_ok=True)
-    STAMP.write_text("not yet")
+    STAMP.write_text(UNFINISHED)
     for old in set(VENV.iterdir()) - {STAMP}:  # pip's cache saves downloading it all again
         shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
     base_python = getattr(sys, "_base_executable", sys.executable)  # we may have been run by .venv
@@ -83,19 +131,34 @@ def set_up() -> None:
             "Python could not make a virtual environment. "
             "On Debian or Ubuntu, run `sudo apt install python3-venv` and try again."
         )
-    print(f"[2/3] Installing {TORCH}, the largest part", flush=True)
+
+
+def install() -> None:
+    """The stamp is written last, so that what did not finish is tried again."""
+    print(f"[1/2] Installing {TORCH}, the largest part", flush=True)
     if not install_torch():
-        raise SetupFailed(
-            "torch could not be installed; pip's reason is above. Check the connection and the "
-            "free disk space. If there is no torch for this Python, try Python 3.12."
-        )
-    print("[3/3] Installing JupyterLab and the course", flush=True)
+        raise SetupFailed(f"{TORCH} could not be installed. {torch_advice()}")
+    print("[2/2] Installing JupyterLab and the course", flush=True)
     if not pip_install(TORCH, "-e", ".[test]"):
         raise SetupFailed(
             "A package could not be installed; pip's reason is above. "
             "Check the connection and the free disk space, and run this again."
         )
     STAMP.write_text(fingerprint())
+
+
+def set_up() -> None:
+    """A working environment is updated in place: pip fetches all before it replaces anything."""
+    if VENV.is_symlink() or (VENV.exists() and not is_ours()):
+        raise SetupFailed(f"{VENV} was not made by start.py. Move it away, and run this again.")
+    if not can_be_updated():
+        make_environment()
+        install()
+        return
+    try:
+        install()
+    except SetupFailed as error:
+        print(f"{error}\nThe update failed, so this goes on with the packages that you had.")
 
 
 def is_ours() -> bool:

@@ -19,6 +19,7 @@ class Machine:
         if "-m venv" in line:
             start.PYTHON.parent.mkdir()
             start.PYTHON.touch()
+            (start.VENV / "pyvenv.cfg").write_text(f"command = {line}\n")
         return not any(line.endswith(end) or line.startswith(end) for end in self.failing)
 
 
@@ -98,3 +99,64 @@ def test_a_second_set_up_and_a_typo_are_refused(machine):
         assert "Another start.py" in start.main([])
     assert "Unknown command" in start.main(["tset"])
     assert machine.commands == []
+
+
+def own_package(name):
+    mark = start.VENV / f"lib/python3/site-packages/{name}-1.0.dist-info/REQUESTED"
+    mark.parent.mkdir(parents=True)
+    mark.touch()
+    return mark
+
+
+@pytest.mark.parametrize("failing", [[], [".[test]"], ["+cpu", "--retries 2", start.TORCH]])
+def test_an_update_keeps_your_packages_and_opens_the_course_even_if_it_fails(machine, failing):
+    start.main([])
+    mine = own_package("seaborn")
+    (start.ROOT / "constraints.txt").write_text("pins  # a comment")
+    machine.failing += failing
+    assert start.main([])[:2] == ["rl_lessons", "lab"]
+    assert mine.exists()
+    assert start.is_ready() == (not failing)
+
+
+def test_an_interrupted_update_is_not_taken_for_a_first_install(machine):
+    start.main([])
+    mine = own_package("seaborn")
+    (start.ROOT / "constraints.txt").write_text("newer pins")
+    machine.interrupt_at = ".[test]"
+    assert "Interrupted" in start.main([])
+    machine.interrupt_at = None
+    start.main([])
+    assert mine.exists()
+    assert start.is_ready()
+
+
+def test_a_moved_environment_is_made_again_and_your_packages_are_named(machine, capsys):
+    start.main([])
+    own_package("seaborn")
+    (start.VENV / "pyvenv.cfg").write_text("command = python -m venv /elsewhere/.venv\n")
+    start.STAMP.write_text("the fingerprint that it had there")
+    start.main([])
+    assert start.is_ready()
+    assert "again: seaborn." in capsys.readouterr().out
+    assert list(start.ROOT.glob(".venv-old-*/.venv/**/seaborn*"))
+
+
+@pytest.mark.parametrize(
+    ("system", "processor", "release", "build", "advice"),
+    [
+        ("darwin", "x86_64", "14.5", "", "Intel Macs"),
+        ("darwin", "arm64", "13.6", "", "macOS 14"),
+        ("darwin", "arm64", "15.0", "", "connection"),
+        ("win32", "ARM64", "", "win-arm64", "x64 build"),
+        ("win32", "ARM64", "", "win-amd64", "connection"),
+    ],
+)
+def test_where_torch_has_no_wheel_it_says_why(
+    monkeypatch, system, processor, release, build, advice
+):
+    monkeypatch.setattr(sys, "platform", system)
+    monkeypatch.setattr(start.platform, "machine", lambda: processor)
+    monkeypatch.setattr(start.platform, "mac_ver", lambda: (release,))
+    monkeypatch.setattr(start.sysconfig, "get_platform", lambda: build)
+    assert advice in start.torch_advice()
