@@ -62,7 +62,7 @@ def main() -> None:
             for widget in lab.widgets(page):
                 page.wait_for_timeout(1000)  # let the scroll and the maths around it settle
                 widget.evaluate(_WATCH)
-                handles = widget.locator(".noUi-handle").all()
+                handles = widget.get_by_role("slider").all()
                 presses += [delay for handle in handles for delay in _presses(page, handle)]
                 drags.append(_drag(page, handles[0]))
         delays = (statistics.median(presses), max(presses), max(drags))

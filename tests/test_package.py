@@ -52,7 +52,7 @@ def test_the_public_surface_changes_only_on_purpose():
 def test_the_library_loads_no_notebook_package_and_the_command_not_even_torch():
     loaded = python("from rl_lessons import *; import sys; print(*sys.modules)")
     assert "torch" in loaded
-    assert not {"gymnasium", "matplotlib", "ipywidgets", "IPython", "scipy", "yaml"} & set(loaded)
+    assert not {"gymnasium", "matplotlib", "anywidget", "IPython", "scipy", "yaml"} & set(loaded)
     assert not {"PIL", "distributed", "gym", "numba"} & set(loaded)
     assert "torch" not in python("from rl_lessons import cli; import sys; print(*sys.modules)")
 

@@ -19,7 +19,7 @@ REQUIREMENTS = {
     "numba": ("numba", "0.61"),
     "gymnasium": ("gymnasium", "1.2"),
     "jupyterlab": ("jupyterlab", "4.6"),
-    "ipywidgets": ("ipywidgets", "8.1"),
+    "anywidget": ("anywidget", "0.9"),
     "matplotlib": ("matplotlib", "3.10"),
     "pillow": ("PIL", "11"),
     "pyyaml": ("yaml", "6"),

@@ -22,7 +22,7 @@ def test_it_opens_runs_and_answers_its_sliders(lab, path, tmp_path):
         assert lab.run_all(page) == []
         moved = 0
         for widget in lab.widgets(page):
-            picture, handle = widget.locator("img"), widget.locator(".noUi-handle").first
+            picture, handle = widget.locator("img"), widget.get_by_role("slider").first
             source = picture.get_attribute("src")
             handle.press(lab.inward_keys(handle)[0])
             lab.expect(picture).not_to_have_attribute("src", source, timeout=30_000)

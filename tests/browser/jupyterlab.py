@@ -14,7 +14,7 @@ CHROMIUM = (
     os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 )
 PATIENCE = 240_000  # milliseconds: a limit on hanging, not a measure of speed
-WIDGET = ".jp-OutputArea .widget-vbox"
+WIDGET = ".jp-OutputArea .rl-explorer"
 
 
 @contextlib.contextmanager
@@ -95,6 +95,12 @@ def widgets(page):
 
 def inward_keys(handle):
     """A key that this slider has room for, and the key that undoes it."""
-    low, now, high = (handle.get_attribute(f"aria-value{end}") for end in ("min", "now", "max"))
-    at_top = now == high != low  # they have one decimal, so a short range reads 0.0 throughout
+    at_top = handle.input_value() == handle.get_attribute("max")
     return ["ArrowLeft", "ArrowRight"] if at_top else ["ArrowRight", "ArrowLeft"]
+
+
+def wait_until(page, condition):
+    deadline = time.monotonic() + PATIENCE / 1000
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        page.wait_for_timeout(50)

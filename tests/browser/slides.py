@@ -35,7 +35,6 @@ _FAULTS = """(roots, smallest) => {
         if (element.matches('.katex-error, mjx-merror, [style*="color: rgb(204, 0, 0)"]'))
             faults.add(`bad maths: ${element.textContent}`);
         const unseen = '.katex-mathml, mjx-assistive-mml, svg, .cm-layer, .cm-announced';
-        if (element.closest('.noUi-target')) return;
         if (element.closest(unseen) || !element.checkVisibility({visibilityProperty: true})) return;
         const box = element.getBoundingClientRect(), style = getComputedStyle(element);
         if (box.width < 2 || box.height < 2) return;
@@ -127,9 +126,9 @@ def live_faults(page, info, path, look=lambda number: None):
 
     def move_a_slider(number):
         for widget in page.locator(f".jp-deck-mod-visible {jupyterlab.WIDGET}").all():
-            picture, handle = widget.locator("img"), widget.locator(".noUi-handle").first
+            picture, handle = widget.locator("img"), widget.get_by_role("slider").first
             source = picture.get_attribute("src")
-            handle.click()
+            handle.focus()
             page.keyboard.press(jupyterlab.inward_keys(handle)[0])
             jupyterlab.expect(picture).not_to_have_attribute("src", source, timeout=30_000)
             picture.evaluate("image => image.decode()")

@@ -44,7 +44,7 @@ def test_from_the_start_page_to_a_moving_slider(lab, info):
         widget = next(lab.widgets(page))
         picture = widget.locator("img")
         before, source = picture.screenshot(), picture.get_attribute("src")
-        widget.locator(".noUi-handle").first.press("ArrowLeft")
+        widget.get_by_role("slider").first.press("ArrowLeft")
         expect(picture).not_to_have_attribute("src", source)
         picture.evaluate("image => image.decode()")
         assert picture.screenshot() != before

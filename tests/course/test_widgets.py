@@ -41,9 +41,9 @@ def arguments(name):
 
 
 def settings(control):
-    if hasattr(control, "options"):
-        return [option[1] if isinstance(option, tuple) else option for option in control.options]
-    return [control.min, control.max] if hasattr(control, "min") else [False, True]
+    """All of a short list, and the ends of a long one."""
+    options = control.options
+    return options if control.kind != "slider" or len(options) < 9 else [options[0], options[-1]]
 
 
 def drive(widget):
@@ -52,14 +52,13 @@ def drive(widget):
     for name, control in widget.controls.items():
         pictures = set()
         for value in settings(control):
-            control.value = value
-            pictures.add(bytes(widget.image.value))
+            widget.move(**{name: value})
+            pictures.add(widget.view.picture)
         assert len(pictures) > 1, f"{name} never changes the picture"
-        control.value = start[name]
+        widget.move(**start)
     ends = [(values[0], values[-1]) for values in map(settings, widget.controls.values())]
     for corner in itertools.product(*ends):
-        for control, value in zip(widget.controls.values(), corner, strict=True):
-            control.value = value
+        widget.move(**dict(zip(widget.controls, corner, strict=True)))
         headline = widget._headline
         assert "nan" not in headline.get_text().split()
         assert headline.get_window_extent().x1 <= 1000, f"cut off: {headline.get_text()}"
@@ -68,11 +67,10 @@ def drive(widget):
 @pytest.mark.parametrize("name", WIDGETS)
 def test_every_control_of_every_widget(name):
     widget = WIDGETS[name](*arguments(name))
-    start, first = widget.values, bytes(widget.image.value)
+    start, first = widget.values, widget.view.picture
     drive(widget)
-    for key, value in start.items():
-        widget.controls[key].value = value
-    assert bytes(widget.image.value) == first, "earlier moves left something behind"
+    widget.move(**start)
+    assert widget.view.picture == first, "earlier moves left something behind"
 
 
 def test_each_core_lesson_has_three_widgets():

@@ -52,7 +52,7 @@ def labels(monkeypatch):
         self.controls = controls
 
     monkeypatch.setattr(Explorer, "__init__", undrawn)
-    return lambda name: {c.description for c in WIDGETS[name](*arguments(name)).controls.values()}
+    return lambda name: {c.label for c in WIDGETS[name](*arguments(name)).controls.values()}
 
 
 def assigned(markdown):

@@ -1,52 +1,56 @@
 """Controls, and a picture that follows them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
-import ipywidgets as widgets
+import anywidget
+import traitlets
 from matplotlib.artist import Artist
 from PIL import Image
-from traitlets import Unicode
 
 from ...drawing.outputs import Picture, png
 from ...drawing.style import Panel, add_legends, new_axes, pixels, styled
 
-_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+class Control(NamedTuple):
+    """A choice among `options`. `kind` is how it looks: "slider", "choice" or "switch"."""
+
+    kind: str
+    label: str
+    options: Sequence[Any]
+    start: Any
 
 
-def _look(label: str, width: str = "") -> dict[str, Any]:
-    width = width or f"{max(310, 240 + 7 * len(label))}px"  # a long label must not eat the track
-    layout = widgets.Layout(width=width, margin="2px 14px 2px 0")
-    return {"description": label, "style": {"description_width": "initial"}, "layout": layout}
-
-
-def slider(label: str, low: float, high: float, step: float, value: float) -> Any:
+def slider(label: str, low: float, high: float, step: float, value: float) -> Control:
     """Whole numbers if `step` is an int."""
-    kind = widgets.IntSlider if isinstance(step, int) else widgets.FloatSlider
-    return kind(value=value, min=low, max=high, step=step, **_look(label))
+    count = int((high - low) / step + 1e-9) + 1
+    options = {round(low + i * step, 10) for i in range(count)} | {value}
+    return notches(label, sorted(map(type(step), options)), value)
 
 
-def notches(label: str, values: Sequence[float], value: float) -> Any:
+def notches(label: str, values: Sequence[float], value: float) -> Control:
     """A slider over chosen values, for a quantity that spans orders of magnitude."""
-    options = [(f"{v:,}" if isinstance(v, int) else f"{v:g}", v) for v in values]
-    return widgets.SelectionSlider(options=options, value=value, **_look(label))
+    return Control("slider", label, list(values), value)
 
 
-def choice(label: str, options: Sequence[str], value: str | None = None) -> Any:
-    return widgets.Dropdown(options=options, value=value or options[0], **_look(label, "auto"))
+def choice(label: str, options: Sequence[str], value: str | None = None) -> Control:
+    return Control("choice", label, list(options), value or options[0])
 
 
-def switch(label: str, value: bool = False) -> Any:
-    return widgets.Checkbox(value=value, indent=False, **_look(label, "auto"))
+def switch(label: str, value: bool = False) -> Control:
+    return Control("switch", label, [False, True], value)
 
 
-class _DescribedImage(widgets.Image):
-    """An image widget has no alt text, so a tooltip stands in for it.
+class _View(anywidget.AnyWidget):
+    """What the browser and the kernel share. `positions` index each control's options."""
 
-    The front end reads `description` to show a tooltip, and crashes on an image, which has none.
-    """
-
-    description = Unicode("").tag(sync=True)
+    _esm = Path(__file__).with_suffix(".js")
+    _css = Path(__file__).with_suffix(".css")
+    controls: Any = traitlets.List().tag(sync=True)
+    positions: Any = traitlets.List().tag(sync=True)
+    picture = traitlets.Bytes().tag(sync=True)
+    alt = traitlets.Unicode().tag(sync=True)
 
 
 class Explorer:
@@ -62,12 +66,25 @@ class Explorer:
         self,
         draw: Callable[..., str],
         *panels: Panel,
-        controls: Mapping[str, Any],
+        controls: Mapping[str, Control],
         alt: str,
         height: float = 4.3,
         play: str | None = None,
     ) -> None:
         self.controls, self.alt, self._draw = dict(controls), alt, draw
+        self.view = _View(
+            alt=alt,
+            positions=[c.options.index(c.start) for c in controls.values()],
+            controls=[
+                {
+                    "kind": c.kind,
+                    "label": c.label,
+                    "texts": [_shown(option) for option in c.options],
+                    "play": name == play,
+                }
+                for name, c in controls.items()
+            ],
+        )
         with styled():
             self._axes = new_axes(panels, height=height, margins=True)
             self._figure = cast(Any, self._axes[0].figure)
@@ -84,25 +101,22 @@ class Explorer:
             self._headline = self._figure.text(0.005, 0.985, "", va="top", weight="bold")
             self._footer = self._figure.text(0.005, 0.012, "", size=9.5, color="#555555")
 
-        layout = widgets.Layout(width="100%", max_width="1000px", margin="0")
-        self.image = _DescribedImage(format="png", tooltip=alt, layout=layout)
-        row = list(self.controls.values())
-        if play:
-            target = self.controls[play]
-            row.insert(0, widgets.Play(target.value, min=target.min, max=target.max, interval=200))
-            widgets.jslink((row[0], "value"), (target, "value"))
-        bar = widgets.HBox(row, layout=widgets.Layout(flex_flow="row wrap"))
-        self._box = widgets.VBox([bar, self.image])
-        self.refresh()
-        for control in self.controls.values():
-            control.observe(self.refresh, names="value")
+        self._redraw()
+        self.view.observe(self._redraw, names="positions")
 
     @property
     def values(self) -> dict[str, Any]:
-        return {name: control.value for name, control in self.controls.items()}
+        pairs = zip(self.controls.items(), self.view.positions, strict=True)
+        return {name: control.options[position] for (name, control), position in pairs}
 
-    def refresh(self, _change: object = None) -> None:
-        self.image.value = png(self.render(), compress_level=1)
+    def move(self, **values: Any) -> None:
+        """Set controls by name, as a reader would."""
+        values = self.values | values
+        self.view.positions = [self.controls[k].options.index(x) for k, x in values.items()]
+
+    def _redraw(self, _change: object = None) -> None:
+        self.view.picture = png(self.render(), compress_level=1)
+        self.view.send({"drawn": True})  # a picture that came out the same is not sent again
 
     def render(self, footer: str = "") -> Image.Image:
         with styled():
@@ -128,13 +142,18 @@ class Explorer:
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The live widget, and a still of it for wherever there is no kernel."""
-        settings = "; ".join(f"{c.description}: {_shown(c.value)}" for c in self.controls.values())
+        settings = "; ".join(
+            f"{self.controls[k].label}: {_shown(x)}" for k, x in self.values.items()
+        )
         still = Picture(self.render(f"Run the cell to change:  {settings}"), self.alt)
         data, metadata = still._repr_mimebundle_()
-        return {**data, _WIDGET_VIEW: self._box._repr_mimebundle_()[_WIDGET_VIEW]}, metadata
+        view = {"version_major": 2, "version_minor": 1, "model_id": self.view.model_id}
+        return {**data, "application/vnd.jupyter.widget-view+json": view}, metadata
 
 
 def _shown(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
+    if isinstance(value, int):
+        return f"{value:,}"
     return f"{value:g}" if isinstance(value, float) else str(value)

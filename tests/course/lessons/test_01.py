@@ -105,7 +105,7 @@ def test_next_values_remove_the_shortfall():
         return float(widget._headline.get_text().split()[-1].rstrip("."))
 
     assert gap() < -1
-    widget.controls["finish"].value = True
+    widget.move(finish=True)
     assert abs(gap()) < 0.5
 
 

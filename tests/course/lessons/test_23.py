@@ -42,7 +42,7 @@ def test_the_case_by_hand():
 
 def test_after_six_passes_the_loop_has_seven():
     widget = lesson.doubling()
-    widget.controls["passes"].value = 6
+    widget.move(passes=6)
     assert "7 by the loop, 64 by doubling" in widget._headline.get_text()
 
 
