@@ -36,7 +36,8 @@ class Picture:
         # A palette makes a plot a third of the size, and notebooks are committed with their plots.
         small = self.image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
         data = base64.b64encode(png(small, compress_level=9)).decode()
-        return {"image/png": data, "text/plain": self.alt}, {"image/png": {"alt": self.alt}}
+        metadata = {"image/png": {"alt": self.alt}, "needs_background": "light"}  # for dark themes
+        return {"image/png": data, "text/plain": self.alt}, metadata
 
 
 def png(image: Image.Image, *, compress_level: int) -> bytes:
