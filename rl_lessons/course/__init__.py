@@ -3,6 +3,11 @@
 Each lesson's own pictures, widgets and questions are in `course.lessonNN`.
 """
 
+import os
+
+import torch
+
+from ..experiments.interrupts import notebook_shell
 from ..experiments.statistics import interval
 from .kit.practice import exercise, mistake, source, yours
 from .kit.progress import progress
@@ -21,3 +26,8 @@ __all__ = [
     "throughput",
     "yours",
 ]
+
+# The lessons' tensors are small. torch's threads gain nothing on them, and when another program
+# takes a core they wait for each other, which makes a lesson several times slower.
+if notebook_shell() and "OMP_NUM_THREADS" not in os.environ:
+    torch.set_num_threads(1)
