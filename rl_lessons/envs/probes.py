@@ -32,6 +32,10 @@ class Probe(World):
     def answers(self, gamma: float) -> list[float]:
         raise NotImplementedError
 
+    def suspect(self, learned: list[float], gamma: float) -> str:
+        """Where to look, if an agent learned these in place of the answers."""
+        return self.fault
+
 
 def _flags(state: Tensor, value: bool) -> Tensor:
     return torch.full_like(state[..., 0], value, dtype=torch.bool)
@@ -40,13 +44,22 @@ def _flags(state: Tensor, value: bool) -> Tensor:
 class ValueProbe(Probe):
     """One step, which pays the observation."""
 
-    fault = "the critic's loss or optimizer, or a bootstrap after termination"
+    fault = "the critic's loss, its targets or its optimizer"
 
     def step(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return state, state[..., 0], _flags(state, True)
 
     def answers(self, gamma: float) -> list[float]:
         return [-1, 1]
+
+    def suspect(self, learned: list[float], gamma: float) -> str:
+        size, for_ever = (learned[1] - learned[0]) / 2, 1 / (1 - gamma)
+        if size > 1.1 * for_ever:
+            return (
+                "how the critic's targets are made: no discounted sum of these rewards is so "
+                "large, so something is counted twice"
+            )
+        return "a bootstrap after termination" if size > 1.1 else self.fault
 
 
 class DiscountProbe(Probe):
@@ -71,7 +84,7 @@ class TimeLimitProbe(DiscountProbe):
 
     time_limit: int | None = 2
 
-    fault = "the bootstrap at a time limit, or the observation that it uses"
+    fault = "the bootstrap where an episode or a rollout is cut short, and the observation it uses"
 
     def step(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return *super().step(state, action, noise)[:2], _flags(state, False)

@@ -50,6 +50,7 @@ class ProbeReport:
     """True if every probe passed. Each needs those before it, so look at the first failure."""
 
     results: list[ProbeResult]
+    advice: str = ""
 
     @property
     def failed(self) -> list[str]:
@@ -75,7 +76,7 @@ class ProbeReport:
             ]
             for name, continuous, expected, got, passed in self.results
         ]
-        notes = [f"Look first at {PROBES[name].fault}." for name in self.failed[:1]]
+        notes = [self.advice] if self.advice else []
         return Table(["probe", "actions", "expected", "learned", "result"], rows, notes)
 
 
@@ -104,7 +105,7 @@ def probe(
     if settings["gamma"] == 1:
         raise ValueError("gamma must be below 1, or the time limit's probe has no finite value.")
 
-    results = []
+    results, advice = [], ""
     for name in (name for name in PROBES if name in names):
         kinds = _ACTIONS.get(key, [False, True])
         if name == "action scale":
@@ -122,6 +123,8 @@ def probe(
             )
             passed = bool((abs(got - expected) <= _TOLERANCE).all())
             results.append(ProbeResult(name, continuous, expected, got.tolist(), passed))
+            if not passed and not advice:
+                advice = f"Look first at {world.suspect(got.tolist(), settings['gamma'])}."
     if not results:
         raise ValueError(f"None of {names} applies to {key}, whose actions are discrete.")
-    return ProbeReport(results)
+    return ProbeReport(results, advice)

@@ -79,11 +79,23 @@ def test_every_case_has_evidence_of_its_own():
     assert sorted([*ON_A_PROBE, *ON_THE_DASHBOARD]) == sorted(NAMES)
 
 
+ADVICE = {
+    "bootstrap_after_termination": "a bootstrap after termination",
+    "returns_not_advantages": "how the critic's targets are made",
+    "time_limit_as_terminal": "the bootstrap where an episode or a rollout is cut short",
+    "reset_observation_value": "the observation it uses",
+    "loss_for_objective": "its sign",
+}
+
+
 @pytest.mark.parametrize("name", ON_A_PROBE)
 def test_a_case_that_a_probe_gives_away(name):
     probe, expected = ON_A_PROBE[name]
-    result = rl.probe(lesson.Case(SEED_OF[name]), only=probe, steps=1600, seeds=2).results[0]
+    report = rl.probe(lesson.Case(SEED_OF[name]), only=probe, steps=1600, seeds=2)
+    result = report.results[0]
     assert not result.passed
+    assert ADVICE[name] in report.advice
+    assert ("after termination" in report.advice) == (name == "bootstrap_after_termination")
     if expected is None:
         assert result.got[1] > 5
     else:
