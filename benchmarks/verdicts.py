@@ -47,7 +47,7 @@ def chance_coverage(draw: Draw, n: int, trials: int) -> float:
     for k in (1, 2, 9):
         many = _POPULATION // 4
         truth = (np.sign(draw((k, many)).max(0) - draw(many)).mean() + 1) / 2
-        pairs = [(draw((k, n)).max(0), draw(n)) for _ in range(trials // 12)]
+        pairs = [(draw((k, n)).max(0), draw(n)) for _ in range(trials // 24)]
         found = [rl.probability_of_improvement(a, b) for a, b in pairs]
         shares.append(held(np.transpose(found), truth))
     return float(np.mean(shares))
@@ -76,7 +76,7 @@ def show(title: str, rows: dict[str, list[float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--trials", type=int, default=4000, help="a quarter as many for the chance, and for tables"
+        "--trials", type=int, default=4000, help="an eighth as many for the chance, and for tables"
     )
     trials = parser.parse_args().trials
     figures = {
@@ -87,7 +87,7 @@ def main() -> None:
     for name, (coverage, fewest) in figures.items():
         rows = {
             f"{n} seeds": [coverage(draw, n, trials) for draw in SHAPES.values()]
-            for n in (10, 11, 13, 16, 19, 32, 64)
+            for n in (10, 11, 16, 32, 64)
             if n >= fewest
         }
         show(f"{name}: % of intervals that hold the truth", rows)
@@ -97,10 +97,10 @@ def main() -> None:
         for name, verdict in {"rl": library_verdict, "course": course_verdict}.items():
             rows = {
                 f"{k} variants, {n} seeds": [
-                    float(np.mean([verdict(own) for own in draw((trials // 4, k, n))]))
+                    float(np.mean([verdict(own) for own in draw((trials // 8, k, n))]))
                     for draw in SHAPES.values()
                 ]
-                for k, n in ((2, 5), (2, 16), (2, 100), (6, 5), (6, 16), (6, 32), (20, 16))
+                for k, n in ((2, 5), (2, 16), (2, 100), (6, 5), (6, 16), (20, 16))
             }
             show(f"{name}.compare: % of tables with a false verdict", rows)
 
