@@ -2,19 +2,22 @@
 
 import dataclasses
 import difflib
-import functools
 import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from ..agents import __all__ as _AGENTS
 from ..agents._blocks import adapted
 from ..agents._settings import parse_setting
 from ..blocks._inputs import count, option
-from ..envs.collector import Seeds, seed_list
-from .fingerprints import described
+from ..envs.collector import WORLDS, Seeds, seed_list
+from ._libraries import is_ours, public_name
+from ._version1 import version_1_name
+from .fingerprints import NOT_RECORDED, UNKNOWN, also_known_as, fingerprint, matches, registration
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Plan:
     steps: int
     config: Any
     blocks: dict[str, Any]
+    _first_seen: dict[str, str] = dataclasses.field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:
@@ -36,18 +40,53 @@ class Plan:
         blocks = {
             name: adapted(name, x) for name, x in self.blocks.items() if x is not defaults[name]
         }
-        return functools.partial(self.agent.train, config=self.config, **blocks)
+
+        def train(job: Any) -> Any:
+            before = self._fingerprints()
+            try:
+                return self.agent.train(job, config=self.config, **blocks)
+            finally:
+                # What training itself changed, such as a count of calls, is no change of plan.
+                for name, text in self._fingerprints().items():
+                    also_known_as(text, before.get(name, text))
+
+        return train
 
     def description(self) -> dict[str, Any]:
-        """Plain data that differs whenever the results could. The device is left out."""
+        """Plain data that differs whenever the results could. The device is left out.
+
+        With a part that cannot be compared, it equals no other plan's.
+        """
+        found = self._fingerprints()
+        for name, text in found.items():
+            first = self._first_seen.setdefault(name, text)
+            if matches(first, text) or (UNKNOWN in first and UNKNOWN in text):
+                found[name] = first
         return {
             "agent": self.name,
-            "env": self.env if isinstance(self.env, str) else described(self.env),
+            "env": found.pop("env"),
             "seeds": list(self.seeds),
             "steps": self.steps,
             "settings": dataclasses.asdict(self.config),
-            "blocks": {name: described(block) for name, block in sorted(self.blocks.items())},
+            "blocks": {name: found.pop(name) for name in sorted(self.blocks)},
+            "context": found,
         }
+
+    def _fingerprints(self) -> dict[str, str]:
+        env, agent = self.env, self.agent
+        found = {"env": env if isinstance(env, str) else fingerprint(env)}
+        for name, block in self.blocks.items():
+            found[name] = fingerprint(block)
+            also_known_as(found[name], version_1_name(block) or found[name])
+        if isinstance(env, str) and env not in WORLDS and (spec := registration(env)):
+            found["registered as"] = fingerprint(spec, name=env)
+            if isinstance(spec[0], str):  # a library's class, so the id was all there was to record
+                also_known_as(found["registered as"], NOT_RECORDED)
+        if not (is_ours(type(agent)) or (inspect.ismodule(agent) and public_name(agent.train))):
+            found["agent's code"] = fingerprint([agent.train, agent.Config], name=self.name)
+        if torch.get_default_dtype() != torch.float32:
+            found["default dtype"] = str(torch.get_default_dtype())
+        return found
 
 
 def find_agent(agent: Any) -> Any:

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,14 +16,17 @@ import numpy as np
 import torch
 
 from .. import __version__
-from .._files import decoded, write_whole
+from .._files import decoded, write_or_set_aside, write_whole
 from .checkpoints import load, save
+from .fingerprints import NOT_RECORDED, UNKNOWN, matches
+from .logs import LOGGER
 from .retries import retry
 from .runs import Run
 
 __all__ = ["load_run"]
 
-VERSION = 1
+VERSION = 2
+_REMEDY = "Take out what cannot be compared. For an environment, pass a function that makes it."
 _OURS = (
     "config.json",
     "versions.json",
@@ -69,9 +73,36 @@ def write_text(path: Path, text: str) -> None:
     retry(lambda: write_whole(path, text.encode()))
 
 
+def write_table(path: Path, text: str) -> str:
+    """Write a CSV file that someone may have open. If they do, returns what to tell them."""
+    written = retry(lambda: write_or_set_aside(path, text.encode()))
+    for older in set(_set_aside(path)) - {written}:
+        with suppress(OSError):  # it may be open too
+            older.unlink()
+    if written == path:
+        return ""
+    return (
+        f"{path} could not be replaced. Is it open in another program? The "
+        f"latest rows are beside it, in {path.stem}.new-N{path.suffix}."
+    )
+
+
+def latest_table(path: Path) -> Path:
+    """The file that `write_table` last wrote for this path."""
+    return max([path, *_set_aside(path)], key=lambda file: file.stat().st_mtime_ns)
+
+
+def _set_aside(path: Path) -> list[Path]:
+    return [
+        x for x in path.parent.glob(f"{path.stem}.new-*.csv") if x.stem.split("-")[-1].isdigit()
+    ]
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
+        self._warned: set[str] = set()
+        self._unlogged = ""
 
     def require_same(self, config: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
         """Refuse a folder that holds something else. A setting newer than it is at its default."""
@@ -85,21 +116,41 @@ class RunFolder:
                     "config.json. Choose another folder."
                 )
             return
-        saved = read_json(file)
+        saved = {"context": {}} | read_json(file)
         if not all(isinstance(saved.get(key), type(x)) for key, x in config.items()):
             raise ValueError(f"{file} is not the config of a run. Choose another folder.")
         old, new = _flat({**saved, "settings": {**defaults, **saved["settings"]}}), _flat(config)
+        if saved["version"] == 1:
+            old = dict.fromkeys(config["context"], NOT_RECORDED) | old
+        if "registered as" not in new:  # a cluster may have an environment that this machine lacks
+            old.pop("registered as", None)
         names = ["agent"] if old["agent"] != new["agent"] else list({**old, **new})
-        changes = [
-            f"\n  {name}: {before} in the folder, {now} now"
-            for name in names
-            if (before := old.get(name, "the default")) != (now := new.get(name, "the default"))
-        ]
-        if changes:
-            raise ValueError(
-                f"{self.path} holds a run with a different config:{''.join(changes)}\n"
-                "Nothing was changed. Repeat its config to resume it, or choose another folder."
-            )
+        pairs = {
+            name: (old.get(name, "the default"), new.get(name, "the default")) for name in names
+        }
+        if changes := {name: pair for name, pair in pairs.items() if not matches(*pair)}:
+            raise ValueError(self._refusal(changes, saved["version"]))
+
+    def _refusal(self, changes: Mapping[str, tuple[Any, Any]], version: int) -> str:
+        lines = "".join(f"\n  {k}: {a} in the folder, {b} now" for k, (a, b) in changes.items())
+        problem = "holds a run with a different config"
+        advice = "Repeat its config to resume it, or choose another folder."
+        if all(re.search(rf"\w{{12}}\)$|^{NOT_RECORDED}$", str(a)) for a, _ in changes.values()):
+            if any(UNKNOWN in str(now) for _, now in changes.values()):
+                problem = "holds a run that cannot be shown to be this one"
+                advice = f"{_REMEDY} Then choose another folder: rl.load_run still opens this one."
+            elif version == 1:
+                problem = "is from a release that recorded too little to show that it is this run"
+                advice = (
+                    "rl.load_run still opens it. If you know that your code and data are the same, "
+                    "put the new values in its config.json to go on. Or choose another folder."
+                )
+                if context := [k for k, (a, _) in changes.items() if a == NOT_RECORDED]:
+                    example = json.dumps({k: changes[k][1] for k in context})
+                    advice += f' What was not recorded goes in as "context": {example}.'
+            else:
+                advice += " The code in brackets stands for all that a thing does, holds and reads."
+        return f"{self.path} {problem}:{lines}\nNothing was changed. {advice}"
 
     @contextmanager
     def locked(self, wait: float) -> Iterator[None]:
@@ -127,6 +178,11 @@ class RunFolder:
         for folder in (self.path, self.path / "checkpoints"):
             for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
                 partial.unlink()
+        for name, text in _flat(config).items():
+            if UNKNOWN in str(text):
+                self._warn_once(
+                    f"A later call will refuse {self.path}, since its {name} is {text}. {_REMEDY}"
+                )
         versions = _versions(device)
         if not (self.path / "versions.json").exists():
             self._write_json("versions.json", versions)
@@ -134,16 +190,24 @@ class RunFolder:
 
     def log(self, level: str, message: str) -> None:
         def append() -> None:
-            with open(self.path / "log.txt", "a", encoding="utf-8") as file:
-                file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {level:<7} {message}\n")
+            try:
+                with open(self.path / "log.txt", "a", encoding="utf-8") as file:
+                    file.write(self._unlogged)
+                self._unlogged = ""
+            except PermissionError:
+                self._warn_once(
+                    f"{self.path / 'log.txt'} is locked. Its lines wait until it is not."
+                )
 
+        self._unlogged += f"{time.strftime('%Y-%m-%d %H:%M:%S')} {level:<7} {message}\n"
         retry(append)
 
     def save_checkpoint(self, step: int, state: Mapping[str, Any], *, keep: int = 2) -> None:
         path = self.path / "checkpoints" / f"step_{step:010}.pt"
         save({"version": VERSION, **state}, path)
         for old in [file for file in self._checkpoints() if file <= path][keep:]:
-            old.unlink()
+            with suppress(PermissionError):  # a backup may have it open, and it goes next time
+                old.unlink()
 
     def latest_checkpoint(self) -> tuple[dict[str, Any] | None, list[Path]]:
         """The newest that can be read, and any newer ones that cannot."""
@@ -170,14 +234,14 @@ class RunFolder:
             for seed, own in episodes
             for step, total in own.tolist()
         )
-        write_text(self.path / "curves.csv", "seed,step,return\n" + "".join(rows))
+        self._write_table("curves.csv", "seed,step,return\n" + "".join(rows))
         rows = (
             f"{seed},{step},{name},{value:.7g}\n"
             for name, (steps, values) in state["metrics"].items()
             for seed, own in zip(seeds, values, strict=True)
             for step, value in zip(steps, own, strict=True)
         )
-        write_text(self.path / "metrics.csv", "seed,step,metric,value\n" + "".join(rows))
+        self._write_table("metrics.csv", "seed,step,metric,value\n" + "".join(rows))
 
     def write_result(self, state: Mapping[str, Any]) -> None:
         save({"version": VERSION, **state}, self.path / "run.pt")
@@ -194,6 +258,15 @@ class RunFolder:
     def _checkpoints(self) -> list[Path]:
         return sorted(self.path.glob("checkpoints/step_*.pt"), reverse=True)
 
+    def _write_table(self, name: str, text: str) -> None:
+        self._warn_once(write_table(self.path / name, text))
+
+    def _warn_once(self, message: str) -> None:
+        if message and message not in self._warned:
+            self._warned.add(message)
+            LOGGER.warning("%s", message)
+            self.log("warning", message)
+
     def _write_json(self, name: str, data: Mapping[str, Any]) -> None:
         write_text(self.path / name, json.dumps(data, indent=2) + "\n")
 
@@ -202,7 +275,7 @@ def _flat(config: Mapping[str, Any]) -> dict[str, Any]:
     seeds = config["seeds"]
     named = {"seeds": len(seeds) if seeds == list(range(len(seeds))) else seeds}
     rest = {name: config[name] for name in ("agent", "env", "steps")}
-    return {**rest, **named, **config["settings"], **config["blocks"]}
+    return {**rest, **named, **config["settings"], **config["blocks"], **config["context"]}
 
 
 def _versions(device: torch.device) -> dict[str, str]:

@@ -22,7 +22,7 @@ from .comparisons import Comparison, folder_name
 from .logs import LOGGER
 from .plans import Plan, make_plan
 from .progress import progress_bar
-from .run_folders import VERSION, RunFolder, read_json, write_text
+from .run_folders import VERSION, RunFolder, read_json, write_table, write_text
 from .training import Where, carry_out, finished_already
 
 _DEATHS = 3  # of its worker, before a cell is given up
@@ -73,7 +73,8 @@ def sweep(
 
     runs = {name: RunFolder(folders[name]).result() for name in plans if name not in failures}
     comparison = Comparison({name: run for name, run in runs.items() if run is not None})
-    write_text(out / "summary.csv", _summary(plans, comparison))
+    if warning := write_table(out / "summary.csv", _summary(plans, comparison)):
+        LOGGER.warning("%s", warning)
     return comparison, failures
 
 

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import rl_lessons as rl
+from rl_lessons import course
 from rl_lessons.agents._job import Job
 from rl_lessons.exercises.catalogue import find
 from tests.agents.cases import CASES, weights
@@ -75,8 +76,9 @@ def test_an_interrupt_keeps_the_work_in_memory_and_a_second_one_is_not_swallowed
     part = rl.train("ppo", "CartPole-v1", **TINY)
     assert (part.interrupted, part.step) == (True, 160)
     assert "interrupted" in repr(part)
-    for _ in range(2):
-        assert weights(part.resume()).equal(weights(whole))
+    assert part.resume() is part
+    assert not part.interrupted
+    assert weights(part).equal(weights(whole))
     at_step(150, lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
     with pytest.raises(KeyboardInterrupt):
         rl.train("ppo", "CartPole-v1", **TINY)
@@ -86,7 +88,7 @@ def test_an_interrupt_keeps_the_work_in_memory_and_a_second_one_is_not_swallowed
 def test_a_folder_holds_the_run_and_a_finished_one_is_not_touched(tmp_path):
     run = rl.train("ppo", "CartPole-v1", out=tmp_path, **TINY | {"steps": 301}, lr=0.002)
     config = json.loads((tmp_path / "config.json").read_text())
-    assert (config["version"], config["seeds"], config["settings"]["lr"]) == (1, [0, 1], 0.002)
+    assert (config["version"], config["seeds"], config["settings"]["lr"]) == (2, [0, 1], 0.002)
     assert json.loads((tmp_path / "versions.json").read_text())["numpy"] == np.__version__
     assert "Training ppo on CartPole-v1" in (tmp_path / "log.txt").read_text()
     assert len(list(tmp_path.glob("checkpoints/*.pt"))) == 1
@@ -101,14 +103,15 @@ def test_a_folder_holds_the_run_and_a_finished_one_is_not_touched(tmp_path):
 
 
 def test_a_different_config_is_refused_with_the_difference(tmp_path):
-    first, second = (find("gae").mistakes[i].versions[0] for i in (0, 1))  # with the same source
+    names = [known.name for known in find("gae").mistakes[:2]]
+    first, second = (course.mistake("gae", name) for name in names)  # with the same source
     rl.train("ppo", "CartPole-v1", out=tmp_path, **TINY, gae=first)
     before = contents(tmp_path)
     for change, message in [
         ({"lam": 0.5}, "lam: 0.9 in the folder, 0.5 now"),
         ({"seeds": 3}, "seeds: 2 in the folder, 3 now"),
         ({"steps": 640}, "steps: 320 in the folder, 640 now"),
-        ({"gae": second}, r"gae: wrong \(\w+\) in the folder, wrong"),
+        ({"gae": second}, rf"{names[0]} \(\w+\) in the folder, mistake gae {names[1]}"),
         ({"gae": rl.gae}, "in the folder, the default now"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -203,7 +206,7 @@ def test_a_version_1_folder_opens_and_resumes(case, tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     rl.train("ppo", "CartPole-v1", out=tmp_path, **TINY)
-    rl.save({**rl.load(tmp_path / "run.pt"), "version": 2}, tmp_path / "run.pt")
+    rl.save({**rl.load(tmp_path / "run.pt"), "version": 3}, tmp_path / "run.pt")
     with pytest.raises(ValueError, match="Upgrade"):
         rl.load_run(tmp_path)
 

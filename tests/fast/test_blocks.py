@@ -1,8 +1,6 @@
 """Each shortcut against the readable body that it passes by, on the inputs that it really takes."""
 
 import copy
-import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +13,6 @@ import rl_lessons as rl
 from rl_lessons import reference
 from rl_lessons.blocks._fast import moments, returns, rows, scan, squashed, targets
 from rl_lessons.blocks._fast.kernels import switched_off
-from rl_lessons.experiments.fingerprints import described
 
 seeds = st.integers(0, 10_000)
 shapes = st.sampled_from([(1,), (2,), (67,), (1, 3), (33, 1), (9, 70), (16, 3, 2)])
@@ -157,8 +154,3 @@ def test_a_polyak_step_is_the_bodys():
     with switched_off():
         rl.soft_update(target=expected, source=source, tau=0.3)
     assert_close(target.state_dict(), expected.state_dict())
-
-
-def test_a_run_that_was_given_one_of_our_blocks_by_the_first_release_still_knows_it():
-    released = json.loads((Path(__file__).parents[1] / "fixtures/fingerprints_v1.json").read_text())
-    assert {name: described(getattr(rl, name)) for name in released} == released

@@ -15,6 +15,7 @@ from ...exercises.catalogue import find
 from ...exercises.checker import checked
 from ...exercises.records import Answer
 from ...exercises.trial import AS_GIVEN
+from ...experiments._libraries import known_as
 
 
 def _code(thing: Any) -> str:
@@ -39,7 +40,7 @@ def exercise(name: str) -> Page:
 
 def mistake(name: str, mistake_name: str) -> Answer:
     """A runnable answer to the exercise `name` that makes this known mistake."""
-    return find(name).mistake(mistake_name).versions[0]
+    return known_as(find(name).mistake(mistake_name).versions[0], "mistake", name, mistake_name)
 
 
 def hint_and_answer(hint: str, answer: str) -> Page:
@@ -65,7 +66,7 @@ def yours(name: str, function: Answer) -> Answer:
     if not report.passed:
         why = "does not pass yet" if report.attempted else "is not written yet"
         print(f"Your {name} {why}, so the cells below use the library's solution.")
-        return find(name).solution
+        return known_as(find(name).solution, "solution", name)
     print(f"The cells below use your {name}.")
     if inspect.isclass(function):
         return function
@@ -76,7 +77,7 @@ def yours(name: str, function: Answer) -> Answer:
     def with_tensors(*args: Any, **kwargs: Any) -> Any:
         return _as_tensors(function(*map(given, args), **{k: given(x) for k, x in kwargs.items()}))
 
-    return with_tensors
+    return known_as(with_tensors, "yours", name, function)
 
 
 def _as_tensors(result: Any) -> Any:
