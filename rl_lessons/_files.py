@@ -1,7 +1,7 @@
 """Writing files whole, and reading text. Standard library only, since the launcher uses it too."""
 
-import codecs
 import itertools
+import json
 import os
 import secrets
 import shutil
@@ -40,13 +40,9 @@ def write_or_set_aside(path: Path, data: bytes) -> Path:
 
 
 def decoded(content: bytes) -> str:
-    """Text as editors and spreadsheets save it: UTF-8 or 16, marked or not, or Windows-1252."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    for half, encoding in ((content[1:40:2], "utf-16-le"), (content[:40:2], "utf-16-be")):
-        if half and not any(half):
-            return content.decode(encoding, errors="replace")
+    """Text as editors and spreadsheets save it: Unicode, marked or not, or else Windows-1252."""
+    encoding = json.detect_encoding(content)
     try:
-        return content.decode("utf-8").replace("\ufeff", "")
+        return content.decode(encoding).replace("\ufeff", "")
     except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+        return content.decode("cp1252" if encoding == "utf-8" else encoding, errors="replace")

@@ -1,19 +1,21 @@
 """`rl-lessons plot`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
 
-from .._files import write_whole
+from .._files import write_or_set_aside
 from ..drawing.curves import Band, bands_file
 from ..experiments.curve_files import Columns, Recorded, read_curves
 from ..experiments.curves import lowest, on_grid, summarized, trailing_mean
 from ..experiments.logs import plain
+from ..experiments.statistics import with_intervals
 from ..experiments.sweep_files import whole_number
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
-_POINTS, _MOST_DRAWN = 400, 40
+_POINTS, _MOST_DRAWN, _STRETCHES = 400, 40, 2000
 
 
 def plot(arguments: Namespace) -> int:
@@ -35,17 +37,20 @@ def plot(arguments: Namespace) -> int:
             f"That is {len(curves)} curves, and a plot holds {_MOST_DRAWN}. Name fewer."
         )
 
-    drawn = {plain(curve.name): _band(curve, window) for curve in curves}
-    many = any(len(curve.seeds) > 1 for curve in curves)
-    titles = ["Interquartile mean over seeds, with 95% intervals"] * many
+    drawn = {plain(curve.name): _thinned(_band(curve, window)) for curve in curves}
+    seeds = max(len(curve.seeds) for curve in curves)
+    titles = [f"Interquartile mean over seeds, {with_intervals(seeds)}"] * (seeds > 1)
     titles += [f"Trailing mean of {window}"] * (window > 1)
     xlabel = " or ".join(dict.fromkeys(curve.unit for curve in curves))
-    write_whole(
+    written = write_or_set_aside(
         out,
         bands_file(
             drawn, kind, title=". ".join(titles), xlabel=xlabel, ylabel=arguments.y or "return"
         ),
     )
+    if written != out:
+        note = f"{out} could not be replaced. Is it open? The picture is in {written.name}."
+        print(plain(note), file=sys.stderr)
     for curve in curves:
         print(plain(_figures(curve)).replace("\n", " "))
     return 0
@@ -62,6 +67,17 @@ def _band(curve: Recorded, window: int) -> Band:
     for i, seed in enumerate(curve.seeds):
         grid.values[i, steps > curve.diverged.get(seed, np.inf)] = np.nan
     return Band(*summarized(grid, lowest(grid.values)))
+
+
+def _thinned(band: Band) -> Band:
+    """A long line looks the same with only its ends, and the extremes of each short stretch."""
+    if (size := len(band.x) // _STRETCHES) < 3:
+        return band
+    kept = {0, len(band.x) - 1}
+    for start in range(0, len(band.x), size):
+        stretch = band.y[start : start + size]
+        kept |= {start + stretch.argmin(), start + stretch.argmax()}
+    return Band(band.x[sorted(kept)], band.y[sorted(kept)])
 
 
 def _figures(curve: Recorded) -> str:

@@ -1,7 +1,8 @@
 """Learning curves from our runs, and from the files that other programs leave."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .run_folders import RunFolder, read_json
+from .run_folders import RunFolder, latest_table, read_json
 from .spreadsheets import LARGEST_FILE, Sheet, column_name
 
 _EVALUATION = Path("evaluation", "evaluation_reward.npy")
@@ -61,8 +62,8 @@ def read_curves(path: Path, columns: Columns) -> list[Recorded]:
     """One curve, or one for each cell of a sweep."""
     if (path / "sweep.json").is_file():
         cells = read_json(path / "sweep.json").get("cells", {})
-        files = {name: path / Path(folder).name / "curves.csv" for name, folder in cells.items()}
-        found = [_read(name, file, columns) for name, file in files.items() if file.is_file()]
+        folders = {name: path / Path(folder).name for name, folder in cells.items()}
+        found = [_read(k, x, columns) for k, x in folders.items() if (x / "curves.csv").is_file()]
         if not found:
             raise ValueError(f"{path}: no cell of this sweep has a curve yet.")
         return found
@@ -71,8 +72,18 @@ def read_curves(path: Path, columns: Columns) -> list[Recorded]:
     return [_read(str(path), path, columns)]
 
 
-def _read(name: str, path: Path, columns: Columns) -> Recorded:
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
+        yield
+    except ValueError as error:
+        if str(error).startswith(str(path)):
+            raise
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _read(name: str, path: Path, columns: Columns) -> Recorded:
+    with _naming(path):
         if path.is_dir():
             return _folder(name, path, columns)
         if not path.is_file():
@@ -80,14 +91,12 @@ def _read(name: str, path: Path, columns: Columns) -> Recorded:
         if path.suffix.lower() == ".npy":
             return _finite(_array(name, path))
         return _finite(_with_divergence(_csv(name, path, columns), path))
-    except ValueError as error:
-        if str(error).startswith(str(path)):
-            raise
-        raise ValueError(f"{path}: {error}") from error
 
 
 def _folder(name: str, path: Path, columns: Columns) -> Recorded:
-    for file in (path / "curves.csv", path / _EVALUATION, path / _EVALUATION.name):
+    if (path / "curves.csv").is_file():
+        return _read(name, latest_table(path / "curves.csv"), columns)
+    for file in (path / _EVALUATION, path / _EVALUATION.name):
         if file.is_file():
             return _read(name, file, columns)
     if monitors := sorted(path.glob("*monitor.csv")):
@@ -127,19 +136,35 @@ def _is_monitor(names: list[str]) -> bool:
 
 
 def _monitors(name: str, files: list[Path], columns: Columns) -> Recorded:
-    """Stable-Baselines3's episodes. Several files are one agent's environments, merged by time."""
-    parts = []
-    for file in files:
-        sheet = Sheet(file, _is_monitor, "the columns r, l and t")
-        r, steps, t = (
-            sheet.numbers(sheet.names.index(k), columns.decimal, whole=k == "l") for k in "rlt"
-        )
-        start = re.search(r"t_start\W+([0-9]+\.?[0-9]*)", sheet.preamble)
-        parts.append(np.column_stack([steps, r, t + (float(start[1]) if start else 0)]))
-    rows = np.concatenate(parts)
+    """Stable-Baselines3's episodes. Several files are one agent's environments, merged by time.
+
+    A resumed Monitor appends to its file with a clock that starts again. Each such session is
+    placed after the one before it has ended in every file that was resumed.
+    """
+    sessions, starts = zip(*(_sessions(file, columns) for file in files), strict=True)
+    for i in range(max(map(len, sessions))):
+        ended = max(own[i - 1][-1, 2] for own in sessions if len(own) > i) if i else 0
+        for own, start in zip(sessions, starts, strict=True):
+            if len(own) > i:
+                own[i][:, 2] += ended if i else start
+    rows = np.concatenate([session for own in sessions for session in own])
     rows = rows[np.argsort(rows[:, 2], kind="stable")] if len(files) > 1 else rows
     ends = np.where(np.isnan(rows[:, 0]), np.nan, np.nancumsum(rows[:, 0]))  # a line cut short
     return Recorded(name, {"": np.column_stack([ends, rows[:, 1]])})
+
+
+def _sessions(file: Path, columns: Columns) -> tuple[list[np.ndarray], float]:
+    """`[n, 3]` lengths, returns and times for each start of the clock, and when it first began."""
+    with _naming(file):
+        sheet = Sheet(file, _is_monitor, "the columns r, l and t")
+        rows = np.column_stack(
+            [sheet.numbers(sheet.names.index(k), columns.decimal, whole=k == "l") for k in "lrt"]
+        )
+    times = rows[:, 2]
+    timed = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
+    times[:] = np.nan_to_num(times[timed])  # a line cut short keeps its place
+    start = re.search(r"t_start\W+([0-9]+\.?[0-9]*)", sheet.preamble)
+    return np.split(rows, np.flatnonzero(np.diff(times) < 0) + 1), float(start[1]) if start else 0
 
 
 def _csv(name: str, path: Path, columns: Columns) -> Recorded:
@@ -158,6 +183,7 @@ def _csv(name: str, path: Path, columns: Columns) -> Recorded:
         wanted += ". For a run's other figures, use rl.load_run(...).plot(metric) in Python"
     sheet = Sheet(path, lambda names: usable(names) or _is_monitor(names), wanted)
     if not usable(sheet.names):
+        del sheet  # it may be large
         return _monitors(name, [path], columns)
     x = next(n for n in xs if n in sheet.names)
     others = [n for n in sheet.names if n and n not in (x, "seed", "wall time")]
@@ -173,21 +199,30 @@ def _csv(name: str, path: Path, columns: Columns) -> Recorded:
         raise ValueError("it holds several metrics. In Python, use rl.load_run(...).plot(metric).")
 
     steps = sheet.numbers(sheet.names.index(x), columns.decimal, whole=True)
-    rows = np.column_stack([steps, sheet.numbers(sheet.names.index(choices[0]), columns.decimal)])
-    typed = sheet.texts(sheet.names.index("seed")) if "seed" in sheet.names else [""] * len(rows)
-    labels = np.array([re.sub(r"[.,]0+$", "", label) for label in typed])
-    if len(seeds := list(dict.fromkeys(labels.tolist()))) > 1024:
-        raise ValueError(f"it has {len(seeds):,} seeds, and the limit is 1,024.")
-    order = np.argsort(steps, kind="stable")
-    rows, labels = rows[order], labels[order]
-    return Recorded(
-        name, {seed: rows[labels == seed] for seed in seeds}, x if x not in _STEPS else "step"
-    )
+    values = sheet.numbers(sheet.names.index(choices[0]), columns.decimal)
+    seeds, owners = _seeds(sheet) if "seed" in sheet.names else ([""], np.zeros(len(steps), bool))
+    order = np.lexsort([steps, owners])
+    rows = np.column_stack([steps[order], values[order]])
+    each = np.split(rows, np.bincount(owners).cumsum()[:-1])
+    return Recorded(name, dict(zip(seeds, each, strict=False)), x if x not in _STEPS else "step")
+
+
+def _seeds(sheet: Sheet) -> tuple[list[str], np.ndarray]:
+    """The seeds, and for each row the index of its own. Seed 1.0 is seed 1."""
+    column = sheet.names.index("seed")
+    seeds: dict[str, int] = {}
+    index: dict[str, int] = {}
+    for typed in sheet.texts(column):
+        if typed not in index:
+            index[typed] = seeds.setdefault(re.sub(r"[.,]0+$", "", typed), len(seeds))
+            if len(seeds) > 1024:
+                raise ValueError("it has more seeds than the limit, 1,024.")
+    return list(seeds), np.fromiter(map(index.get, sheet.texts(column)), np.int16)
 
 
 def _with_divergence(curve: Recorded, path: Path) -> Recorded:
     """One of our runs knows which seeds stop because they diverged."""
-    if path.name != "curves.csv" or not (path.parent / "config.json").is_file():
+    if not path.name.startswith("curves.") or not (path.parent / "config.json").is_file():
         return curve
     if (run := RunFolder(path.parent).result()) is None or not run.diverged:
         return curve

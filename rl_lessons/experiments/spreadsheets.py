@@ -1,11 +1,15 @@
 """A table from a CSV file, however a program or a spreadsheet saved it."""
 
+import array
+import collections
 import csv
 import io
+import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +18,7 @@ import numpy as np
 from .._files import decoded
 
 LARGEST_FILE = 200_000_000
+_CELLS_AT_ONCE = 20_000
 _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "—", "–"}
 _MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")
@@ -47,24 +52,39 @@ def rows_under_header(
     path: Path, is_header: Callable[[list[str]], bool], wanted: str, largest: int
 ) -> Rows:
     """The header is the first line that `is_header` accepts. Titles above it are passed over."""
+    preamble, delimiter, rows = _read(path, is_header, wanted, largest)
+    return Rows(preamble, [cell.strip() for cell in next(rows)[1]], list(rows), delimiter)
+
+
+def _read(
+    path: Path, is_header: Callable[[list[str]], bool], wanted: str, largest: int
+) -> tuple[str, str, Iterator[tuple[int, list[str]]]]:
+    """The preamble, the delimiter, and the numbered rows from the header on, one at a time."""
     if path.stat().st_size > largest:
         raise ValueError(f"it is over the limit of {largest // 10**6} MB.")
-    content = path.read_bytes()
-    text = decoded(content).rstrip("\0\x1a")
-    if "\0" in text or content.startswith(b"PK\x03\x04"):
+    content = decoded(path.read_bytes()).rstrip("\0\x1a").encode()
+    if b"\0" in content or content.startswith(b"PK\x03\x04"):
         raise ValueError("it is not a text file. From a spreadsheet, save it as CSV.")
-    lines = io.StringIO(text, newline=None)
-    top = [lines.readline() for _ in range(100)]
-    try:
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")  # a StringIO is four times the size
+    top = list(itertools.islice(lines, 100))
+    with _as_csv():
         start, delimiter = _find_header(top, is_header, wanted)
-        lines.seek(0)
-        preamble = "".join(lines.readline() for _ in range(start))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        header = [cell.strip() for cell in next(reader)]
-        rows = [(start + reader.line_num, row) for row in reader if "".join(row).strip()]
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        rest = itertools.chain(top[start:], lines)
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
+        with _as_csv():
+            yield from ((start + reader.line_num, row) for row in reader if "".join(row).strip())
+
+    return "".join(top[:start]), delimiter, rows()
+
+
+@contextmanager
+def _as_csv() -> Iterator[None]:
+    try:
+        yield
     except csv.Error as error:
         raise ValueError(f"it cannot be read as CSV ({error}).") from None
-    return Rows(preamble, header, rows, delimiter)
 
 
 def _find_header(
@@ -82,92 +102,108 @@ def _find_header(
 
 
 class Sheet:
-    """Columns of numbers, without the comments among them or the notes below them."""
+    """Columns of numbers, without the comments among them or the notes below them.
+
+    A column is kept as a few long strings, since a string for each cell takes ten times the memory.
+    """
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
-        found = rows_under_header(path, is_header, wanted, LARGEST_FILE)
-        self.preamble, self.header, self.rows, self.delimiter = found
+        self.preamble, self.delimiter, rows = _read(path, is_header, wanted, LARGEST_FILE)
+        _, header = next(rows)
+        self.header = [cell.strip() for cell in header]
         self.names = [column_name(cell) for cell in self.header]
-        self._drop_notes()
+        self._lines = array.array("I")
+        self._columns: list[list[str]] = [[] for _ in header]
+        # Without comments, or the header again where two files were joined.
+        headers = header, self.header
+        rows = ((n, row) for n, row in rows if not _COMMENT.match(row[0]) and row not in headers)
+        size = 100 + _CELLS_AT_ONCE // len(header)
+        latest: list[tuple[int, list[str]]] = []  # held back, since they may be the notes
+        while more := list(itertools.islice(rows, size)):
+            self._keep(latest[:-size])
+            latest = latest[-size:] + more
+        while latest and _is_note(latest[-1][1]):
+            latest.pop()
+        self._keep(latest)
 
-    def _drop_notes(self) -> None:
-        def is_note(row: list[str]) -> bool:
-            filled = [cell.strip() for cell in row if cell.strip()]
-            return column_name(filled[0]).rstrip(":") in _FOOTERS or (
-                len(filled) == 1 and not _NUMBER.fullmatch(_number_text(filled[0]))
-            )
-
-        while self.rows and is_note(self.rows[-1][1]):
-            self.rows.pop()
-        self.rows = [  # without comments, or the header again where two files were joined
-            (line, row)
-            for line, row in self.rows
-            if not _COMMENT.match(row[0]) and [c.strip() for c in row] != self.header
-        ]
-        for line, row in self.rows:
-            if len(row) > len(self.header) and "".join(row[len(self.header) :]).strip():
+    def _keep(self, rows: list[tuple[int, list[str]]]) -> None:
+        width = len(self.header)
+        for line, row in rows:
+            if len(row) > width and "".join(row[width:]).strip():
                 raise ValueError(
-                    f"line {line} has {len(row)} cells, but the header has {len(self.header)}. "
-                    "If numbers have commas in them, save it with semicolons between cells."
+                    f"line {line} has {len(row)} cells, but the header has {width}: "
+                    f"{self.delimiter.join(row)!r:.80}. If two rows ran together, part them or "
+                    "delete the line. If a number has a comma in it, put it in quotes."
                 )
+            row += [""] * (width - len(row))
+            self._lines.append(line)
+        columns = zip(*(row for _, row in rows), strict=False)
+        for kept, cells in zip(self._columns, columns, strict=False):
+            kept.append("\0".join(map(str.strip, cells)))
 
-    def texts(self, column: int) -> list[str]:
-        return [row[column].strip() if column < len(row) else "" for _, row in self.rows]
+    def texts(self, column: int) -> Iterator[str]:
+        return itertools.chain.from_iterable(part.split("\0") for part in self._columns[column])
 
     def numbers(self, column: int, decimal: str | None, *, whole: bool = False) -> np.ndarray:
         """NaN where a cell is empty. In a `whole` column, such as steps, 1.000 is a thousand."""
-        texts = self.texts(column)
-        if decimal != "," and not any(_GROUPED["."].fullmatch(text) for text in texts[-1000:]):
-            try:
-                return np.array(texts, dtype=np.float64)
-            except ValueError:
-                pass
-        cells = [_number_text(text) for text in texts]
-        for (line, _), text, cell in zip(self.rows, texts, cells, strict=True):
-            if cell not in _MISSING and not _NUMBER.fullmatch(cell):
+        last = collections.deque(self.texts(column), maxlen=1000)
+        if decimal != "," and not any(map(_GROUPED["."].fullmatch, last)):
+            with suppress(ValueError):
+                return np.fromiter(map(float, self.texts(column)), np.float64)
+        mark = decimal or self._decimal_mark(column, whole)
+        return np.fromiter(self._values(column, mark), np.float64)
+
+    def _cells(self, column: int) -> Iterator[tuple[int, str]]:
+        for line, text in zip(self._lines, self.texts(column), strict=True):
+            if (cell := _number_text(text)) not in _MISSING and not _NUMBER.fullmatch(cell):
                 raise ValueError(
                     f"line {line}: {self.header[column]} is {text!r:.40}, not a number."
                 )
-        mark = decimal or self._decimal_mark(column, cells, whole)
-        values = []
-        for (line, _), cell in zip(self.rows, cells, strict=True):
-            group = "," if mark == "." else "."
+            yield line, cell
+
+    def _values(self, column: int, mark: str) -> Iterator[float]:
+        group = "," if mark == "." else "."
+        for line, cell in self._cells(column):
             before, _, after = cell.partition(mark)
-            fits = (group not in before or _GROUPED[group].fullmatch(before)) and not {
-                ".",
-                ",",
-            } & set(after)
-            if not fits:
+            misplaced = group in before and not _GROUPED[group].fullmatch(before)
+            if misplaced or "." in after or "," in after:
                 raise ValueError(
                     f"line {line}: {self.header[column]} is {cell!r}, which is no number if "
                     f"{mark!r} is the decimal mark. Use one way of writing numbers throughout."
                 )
-            values.append(
+            yield (
                 math.nan if cell in _MISSING else float(cell.replace(group, "").replace(mark, "."))
             )
-        return np.array(values)
 
-    def _decimal_mark(self, column: int, cells: list[str], whole: bool) -> str:
-        doubtful = [cell for cell in cells if "." in cell or "," in cell]
-        if mark := _evidence(doubtful):
-            return mark
-        if not doubtful:
+    def _decimal_mark(self, column: int, whole: bool) -> str:
+        doubtful = (cell for _, cell in self._cells(column) if "." in cell or "," in cell)
+        if (first := next(doubtful, None)) is None:
             return "."
-        used = "." if "." in doubtful[0] else ","  # and always before three digits, as in 1.234
+        if mark := _evidence(itertools.chain([first], doubtful)):
+            return mark
+        used = "." if "." in first else ","  # and always before three digits, as in 1.234
         if whole and not (used == "." and self.delimiter == ","):
             return "," if used == "." else "."
-        others = (_number_text(cell) for _, row in self.rows[:1000] for cell in row)
-        if mark := _evidence([cell for cell in others if _NUMBER.fullmatch(cell)]):
+        rows = itertools.islice(zip(*map(self.texts, range(len(self.header))), strict=True), 1000)
+        others = map(_number_text, itertools.chain.from_iterable(rows))
+        if mark := _evidence(filter(_NUMBER.fullmatch, others)):
             return mark
         if used == "." and self.delimiter == ",":
             return "."
         raise ValueError(
-            f"{self.header[column]} has numbers such as {doubtful[0]}, where {used!r} could mark "
+            f"{self.header[column]} has numbers such as {first}, where {used!r} could mark "
             "decimals or thousands. Say which marks decimals: --decimal . or --decimal ,"
         )
 
 
-def _evidence(cells: Sequence[str]) -> str | None:
+def _is_note(row: list[str]) -> bool:
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return column_name(filled[0]).rstrip(":") in _FOOTERS or (
+        len(filled) == 1 and not _NUMBER.fullmatch(_number_text(filled[0]))
+    )
+
+
+def _evidence(cells: Iterable[str]) -> str | None:
     """The decimal mark, from the first number that can be read in only one way."""
     for cell in cells:
         marks = [character for character in cell if character in ".,"]

@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import matplotlib
@@ -8,6 +9,9 @@ from PIL import Image
 
 import rl_lessons as rl
 from rl_lessons.cli import main
+from rl_lessons.commands import plotting
+from rl_lessons.experiments import spreadsheets
+from rl_lessons.experiments.curve_files import Columns, read_curves
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FIGURES = "best 1250.5 at step 2000, last -3.25 at step 3000"
@@ -37,6 +41,9 @@ def plot(tmp_path, capsys):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("utf-16-be"),
+        ("\ufeff" + CLEAN).replace("\n1700000001", "\n\ufeff# joined\n1700000001"),
         CLEAN.replace(",", ";").replace(".", ","),
         ("Résultats, step by step;;\n\n" + CLEAN.replace(",", ";") + ";;\nTotal;;1259.75\n").encode(
             "cp1252"
@@ -134,3 +141,52 @@ def test_wrong_paths(plot, tmp_path):
     assert "found no curves.csv" in plot(tmp_path, status=2)
     assert "--out must end in" in plot(CLEAN, "--out", str(tmp_path / "curve.csv"), status=2)
     assert (tmp_path / "curve.csv").read_text() == CLEAN
+
+
+def monitor(path, *rows, start=1000):
+    path.write_text(f'#{{"t_start": {start}}}\nr,l,t\n' + "".join(f"{row}\n" for row in rows))
+
+
+def test_resumed_monitors_are_merged_session_by_session(plot, tmp_path):
+    monitor(tmp_path / "0.monitor.csv", "0,10,5", "2,10,50", "4", "5,10,1", "100,10,4")
+    monitor(tmp_path / "1.monitor.csv", "1,10,6", "3,10,90", "6,10,2", "8,10,3")
+    monitor(tmp_path / "2.monitor.csv", start=5000)
+    (curve,) = read_curves(tmp_path, Columns())
+    assert curve.seeds[""][:, 1].tolist() == [0, 1, 2, 3, 5, 6, 8, 100]
+    assert "last 100 at step 80" in plot(tmp_path)
+
+
+def test_rows_that_ran_together_are_named_by_file_and_line(plot, tmp_path):
+    monitor(tmp_path / "0.monitor.csv", "1,10,5")
+    monitor(tmp_path / "1.monitor.csv", "1,10,5", "2,10,6.13,10,0.5", "4,10,1")
+    message = plot(tmp_path, status=2)
+    assert "1.monitor.csv: line 4 has 5 cells" in message
+    assert "ran together" in message
+    assert "semicolon" not in message
+
+
+@pytest.mark.parametrize("row", ["{seed},{i},{value}.5", "{seed};{i};{value},5"])
+def test_a_large_file_takes_a_few_times_its_size_in_memory(row, tmp_path, monkeypatch):
+    monkeypatch.setattr(spreadsheets, "_CELLS_AT_ONCE", 100)
+    n, file = 20_000, tmp_path / "large.csv"
+    rows = (row.format(seed=i % 2, i=10**6 + i, value=i % 999) for i in range(n))
+    header = row[6].join(["seed", "step", "return"])
+    file.write_text("\n".join([header, *rows, "Total", "a note"]))
+    tracemalloc.start()
+    try:
+        (curve,) = read_curves(file, Columns())
+        assert tracemalloc.get_traced_memory()[1] < 6 * file.stat().st_size
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(curve.seeds["1"][:, 1], np.arange(1, n, 2) % 999 + 0.5)
+
+
+def test_a_long_curve_is_drawn_from_few_points_with_its_spikes(plot, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(plotting, "bands_file", lambda x, *_, **__: drawn.extend(x.values()) or b"")
+    spikes = {12_345: 9, 23_456: -9}
+    text = plot("step,value\n" + "".join(f"{i},{spikes.get(i, i % 3)}\n" for i in range(30_001)))
+    x, y, *_ = drawn[0]
+    assert len(x) < 5000
+    assert (x[0], x[y.argmax()], x[y.argmin()], x[-1]) == (0, 12_345, 23_456, 30_000)
+    assert "(30001 points)" in text
