@@ -71,6 +71,7 @@ class Policy:
         spaces = f"{self.observation_space} to {self.action_space}"
         return f"<Policy of {len(self.seeds)} seeds, from {spaces}>"
 
+    @torch.autocast("cpu", enabled=False)
     def __call__(self, obs: TensorLike) -> Tensor:
         """The most likely action, or the median of a continuous one."""
         obs, space = as_tensor("obs", obs), self.action_space
@@ -79,15 +80,16 @@ class Policy:
             action = space._clip(action if space._dtype.kind == "f" else action.round())
         return moved(action, obs.device)
 
+    @torch.autocast("cpu", enabled=False)
     def value(self, obs: TensorLike) -> Tensor:
         """What the critic expects from here, `[seeds, batch]`, in the environment's rewards."""
         x = self._inputs(obs := as_tensor("obs", obs))
         if not self._critics:
-            return self._actor(x).amax(-1).to(obs.device)
+            return moved(self._actor(x).amax(-1), obs.device)
         takes_action = next(self._critics[0].parameters()).shape[-1] > x.shape[-1]
         inputs = (x, self._choice(x)) if takes_action else (x,)
         values = torch.stack([critic(*inputs)[..., 0] for critic in self._critics]).amin(0)
-        return (values * self._state["value_unit"].to(values)).to(obs.device)
+        return moved(values * self._state["value_unit"].to(values), obs.device)
 
     def __getitem__(self, seed: int) -> "OneSeed":
         if seed not in self.seeds:

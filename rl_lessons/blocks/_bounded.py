@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution, constraints
 
-from ._devices import readable
-from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, extremes, positive
+from ._devices import moved, readable
+from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, extremes, positive, widened
 
 
 class BoundedNormal(Distribution):
@@ -76,18 +76,20 @@ class BoundedNormal(Distribution):
     @property
     def median(self) -> Tensor:
         """The action at `loc`: what a deterministic policy usually plays. It is not the mean."""
-        return self._bound(self.loc)
+        return self._bound(widened(self.loc))
 
     def _bound(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
     def _noise(self, sample_shape: Sequence[int], generator: torch.Generator | None) -> Tensor:
+        """At least float32, and so is all that is computed from it, until `_bound` rounds it."""
         shape = (*sample_shape, *self.batch_shape)
-        return torch.randn(shape, generator=generator, dtype=self.loc.dtype, device=self.loc.device)
+        dtype = torch.promote_types(self.loc.dtype, torch.float32)
+        return torch.randn(shape, generator=generator, dtype=dtype, device=self.loc.device)
 
     def _action(self, action: TensorLike) -> Tensor:
         # In the parameters' precision, where the bounds are exactly what the samples reach.
-        converted = as_tensor("action", action).to(self.loc)
+        converted = moved(as_tensor("action", action), self.loc.device, self.loc.dtype)
         return broadcast_to_one(action=converted, loc=self.loc)[0]
 
     def _mask_outside(self, action: Tensor, log_prob: Tensor) -> Tensor:

@@ -48,5 +48,6 @@ def center_rewards(batch: Mapping[str, Any]) -> dict[str, Any]:
         if reward.shape[: real.ndim] != real.shape:
             same_shape(reward=reward, mask=real)
         real = real.reshape(real.shape + (1,) * (reward.ndim - real.ndim)).expand_as(reward)
-    mean = torch.where(real, widened(reward), 0).sum() / real.sum().clamp(min=1)
-    return {**batch, "reward": torch.where(real, reward - mean, 0).to(reward.dtype)}
+    wide = widened(reward)
+    mean = torch.where(real, wide, 0).sum() / real.sum().clamp(min=1)
+    return {**batch, "reward": torch.where(real, wide - mean, 0).to(reward.dtype)}

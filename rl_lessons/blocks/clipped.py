@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ._bounded import BoundedNormal
-from ._devices import widest_float
-from ._inputs import TensorLike, widened
+from ._devices import moved, widest_float
+from ._inputs import TensorLike, as_tensor, widened
 from .gaussians import LOG_SQRT_2PI
 
 __all__ = ["ClippedNormal"]
@@ -18,12 +18,13 @@ class ClippedNormal(BoundedNormal):
 
     def log_prob(self, action: TensorLike) -> Tensor:
         """The log-density inside, the log of the lump's mass at a bound, and -inf outside."""
-        action = self._action(action)
-        z = (widened(action.clamp(self.low, self.high)) - self.loc) / self.scale
-        log_prob = -0.5 * z * z - self.scale.log() - LOG_SQRT_2PI
-        log_prob = torch.where(action == self.low, _log_cdf(z), log_prob)
-        log_prob = torch.where(action == self.high, _log_cdf(-z), log_prob)
-        return self._mask_outside(action, log_prob).to(action.dtype)
+        rounded, scale = self._action(action), widened(self.scale)
+        action = moved(as_tensor("action", action), scale.device, scale.dtype)
+        z = (action.clamp(self.low, self.high) - self.loc) / scale
+        log_prob = -0.5 * z * z - scale.log() - LOG_SQRT_2PI
+        log_prob = torch.where(rounded == self.low, _log_cdf(z), log_prob)
+        log_prob = torch.where(rounded == self.high, _log_cdf(-z), log_prob)
+        return self._mask_outside(rounded, log_prob).to(rounded.dtype)
 
     @property
     def mean(self) -> Tensor:
@@ -38,7 +39,7 @@ class ClippedNormal(BoundedNormal):
         return mean.clamp(low, high).to(self.loc.dtype)
 
     def _bound(self, x: Tensor) -> Tensor:
-        return x.clamp(self.low, self.high)
+        return x.clamp(self.low, self.high).to(self.loc.dtype)
 
 
 def _log_cdf(z: Tensor) -> Tensor:

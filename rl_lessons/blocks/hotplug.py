@@ -1,5 +1,6 @@
 """Gradient steps that can be differentiated, and a way to run a model on their result."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from ._inputs import as_tensor, number, same_shape
+from ._devices import moved, readable
+from ._inputs import as_tensor, number, same_shape, widened
 from ._modules import restored
 from .errors import ShapeError
 
@@ -58,13 +60,31 @@ def apply_gradients(
         grads = dict(zip(named, grads, strict=True))
     _known(grads, named)
     stepped: dict[int, Tensor] = {}  # by identity, so that tied weights stay tied
+    halves = []
     for name, grad in grads.items():
         if grad is not None:
-            p = named[name]
-            grad = as_tensor(name, grad).to(p)
+            wide = widened(p := named[name])
+            grad = moved(as_tensor(name, grad), p.device, wide.dtype)
             same_shape(**{name: p, "its gradient": grad})
-            stepped[id(p)] = p - _step_size(lr, name, p) * grad
+            stepped[id(p)] = exact = wide - _step_size(lr, name, p) * grad
+            if p.itemsize < 4:
+                stepped[id(p)] = exact.to(p.dtype)
+                halves.append((p, exact))
+    if halves and readable(halves[0][0]):
+        _refuse_lost_step(halves)
     return {name: stepped.get(id(p), p) for name, p in named.items()}
+
+
+@torch.no_grad()
+def _refuse_lost_step(halves: list[tuple[Tensor, Tensor]]) -> None:
+    """For parameters in half precision, each with its new value before rounding."""
+    step = math.hypot(*(exact.dist(p).item() for p, exact in halves))
+    lost = math.hypot(*(exact.dist(exact.to(p.dtype)).item() for p, exact in halves))
+    if step / 2 < lost < math.inf:
+        raise ValueError(
+            f"Rounding to {halves[0][0].dtype} would lose most of this step. Keep the parameters "
+            "in float32, and compute in half precision under torch.autocast."
+        )
 
 
 @contextmanager

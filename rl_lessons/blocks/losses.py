@@ -18,13 +18,13 @@ __all__ = ["contrastive_loss", "l1_penalty"]
 def l1_penalty(tensors: nn.Module | TensorLike | Iterable[nn.Module | TensorLike]) -> Tensor:
     """The sum of absolute values of a tensor, a module's parameters, or several of those.
 
-    A tensor that appears twice, as a tied weight does, counts once.
+    A tensor that appears twice, as a tied weight does, counts once. The sum is at least a float32.
     """
     tensors = list(tensors.values()) if isinstance(tensors, Mapping) else tensors
     several = isinstance(tensors, Iterable) and not isinstance(tensors, nn.Module | Tensor)
     items: list[Any] = list(tensors) if several else [tensors]  # type: ignore[arg-type]
     things = [x if isinstance(x, nn.Module) else as_floats(tensors=x)[0] for x in items]
-    sums = [t.abs().sum() for t in gather_parameters(things)]
+    sums = [widened(t).abs().sum() for t in gather_parameters(things)]
     return torch.stack(sums).sum() if sums else torch.zeros(())
 
 

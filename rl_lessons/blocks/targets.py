@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
+from ._devices import moved
 from ._fast import targets as _fast_targets
 from ._fast.shortcuts import shortcut
 from ._inputs import number, same_shape
@@ -20,14 +21,15 @@ def soft_update(*, target: Weights, source: Weights, tau: float) -> None:
     """target = (1 - tau) * target + tau * source, in place.
 
     Buffers, such as BatchNorm's statistics, are copied. If the two do not match, nothing changes.
+    A target in half precision, where a small tau would round to no step at all, is refused.
     """
     tau = number("tau", tau)
     with torch.no_grad():
-        for old, new, blend in _pairs(target, source):
+        for old, new, blend in _pairs(target, source, tau):
             if not blend or tau == 1:
                 old.copy_(new)
             elif tau > 0:
-                old.lerp_(new.to(old), tau)
+                old.lerp_(new, tau)
 
 
 def hard_update(*, target: Weights, source: Weights) -> None:
@@ -35,8 +37,8 @@ def hard_update(*, target: Weights, source: Weights) -> None:
     soft_update(target=target, source=source, tau=1.0)
 
 
-def _pairs(target: Weights, source: Weights) -> list[tuple[Tensor, Tensor, bool]]:
-    """Each target tensor once, with its source, and whether it is blended rather than copied."""
+def _pairs(target: Weights, source: Weights, tau: float) -> list[tuple[Tensor, Tensor, bool]]:
+    """Each target tensor once, its source in its type, and whether it is blended or copied."""
     olds, news = ({name: rest for name, *rest in _walk(x, "")} for x in (target, source))
     if olds.keys() != news.keys():
         name = min(olds.keys() ^ news.keys())
@@ -52,7 +54,13 @@ def _pairs(target: Weights, source: Weights) -> list[tuple[Tensor, Tensor, bool]
         same_shape(**{f"target{name}": old, f"source{name}": new})
         if pairs.setdefault(id(old), (old, new, blend))[1] is not new:
             raise ValueError(f"target{name} is a tied weight, but source{name} is not. Tie both.")
-    return list(pairs.values())
+        # A step below half of the last digit is lost, so a target stops eps / (2 tau) short.
+        if blend and old.itemsize < 4 and 0 < tau < 50 * torch.finfo(old.dtype).eps:
+            raise ValueError(
+                f"target{name} is {old.dtype}, in which steps of tau={tau:g} round to nothing "
+                "before it is within 1% of its source. Keep the target in float32: target.float()."
+            )
+    return [(old, moved(new, old.device, old.dtype), blend) for old, new, blend in pairs.values()]
 
 
 def _walk(x: Any, path: str) -> Iterator[tuple[str, Any, Any]]:

@@ -91,7 +91,8 @@ class Space:
             codes = torch.arange(self.start, self.start + self.n, device=x.device)
             return (x[..., None] == codes).to(torch.get_default_dtype())
         leading = x.shape[: x.ndim - len(self.shape)]
-        return x.reshape(*leading, self.size).to(torch.get_default_dtype())
+        dtype = torch.promote_types(torch.get_default_dtype(), torch.float32)
+        return x.reshape(*leading, self.size).to(dtype)
 
     def _clip(self, x: Tensor) -> Tensor:
         if (key := (x.device, x.dtype)) not in self._cached:

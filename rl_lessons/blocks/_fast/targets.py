@@ -33,7 +33,7 @@ def _matched(target: Any, source: Any, olds: list[Tensor], news: list[Tensor]) -
                 return False
             continue
         alike = old.shape == new.shape and old.dtype is new.dtype and old.device == new.device
-        if not (alike and old.is_floating_point()):
+        if not (alike and old.is_floating_point() and old.itemsize >= 4):
             return False
         olds.append(old)
         news.append(new)

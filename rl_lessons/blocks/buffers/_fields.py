@@ -44,7 +44,14 @@ class Fields:
                     f"it as {list(self.shapes[name])}. Reshape it to match."
                 )
             default = torch.get_default_dtype() if value.is_floating_point() else value.dtype
-            rows[name] = _cast(name, value, self.dtypes.get(name, default)).to(self.device)
+            dtype, device = self.dtypes.get(name, default), self.device or value.device
+            if dtype == torch.float64:
+                if device.type == "mps":
+                    raise ValueError(
+                        f"MPS has no float64. Store {name!r} as float32, or on the CPU."
+                    )
+                value = value.to(device)  # first, in case it comes from MPS
+            rows[name] = _cast(name, value, dtype).to(device)
         return rows
 
     def fix(self, rows: Batch) -> None:

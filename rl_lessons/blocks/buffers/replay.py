@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from .._devices import moved
 from .._inputs import Seed, TensorLike, as_floats, count, generator, number, same_shape
 from ..errors import NotEnoughData, ShapeError
 from ._fields import Batch
@@ -101,7 +102,7 @@ def sample_mixed(
             expected = batch.get("reward", torch.empty(batch_size))
             same_shape(reward=expected, **{"relabel's result": reward})
             dtype = expected.dtype if expected.is_floating_point() else reward.dtype
-            batch["reward"] = reward.to(first.device, dtype)
+            batch["reward"] = moved(reward, first.device, dtype)
     return batch
 
 

@@ -113,7 +113,7 @@ class SequenceBuffer(RowStore):
             torch.where(used, rewards, 0) * upload(gamma**ahead, self.device, rewards.dtype)
         ).sum(-2)
         batch["reward"] = total.movedim(-1, 0).to(stored.dtype)
-        discount = upload(gamma**k, self.device, stored.dtype)
+        discount = upload(gamma**k, self.device, rewards.dtype)  # in bfloat16, 0.999 is 1
         batch["discount"] = torch.where(batch["terminated"].bool(), 0, discount)
         return batch
 
