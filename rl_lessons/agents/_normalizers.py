@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..blocks._devices import moved
+from ..blocks._inputs import as_tensor
 from ..blocks.normalization import RewardForwardFilter, RunningMeanStd
 
 OBS_CLIP = 10.0
@@ -29,7 +31,7 @@ class Moments(RunningMeanStd):
             self.mean, self.var, int(count) if count % 1 == 0 else count, mean, var, n
         )
         for own, new in zip((self.mean, self.var, self.count), merged, strict=True):
-            own.copy_(torch.as_tensor(new, dtype=torch.float64))
+            own.copy_(as_tensor("The result of merge_moments", new).to(own.device))
 
     def scaled(self, x: Tensor, clip: float = OBS_CLIP) -> Tensor:
         return scaled(x, self.mean, self.var, clip)
@@ -63,11 +65,14 @@ class RewardScale(nn.Module):
         if self._forward_filter is None:
             sums = torch.stack([self.filter.update(*row) for row in zip(finite, done, strict=True)])
         else:
+            running = self.filter.running
             # Such a function starts from 0, so the sum so far goes in as one more first row.
-            carried = torch.cat([self.filter.running.to(rewards)[None], finite]).flatten(1)
+            carried = torch.cat(
+                [moved(running, rewards.device, rewards.dtype)[None], finite]
+            ).flatten(1)
             ends = torch.cat([torch.zeros_like(done[:1]), done]).flatten(1)
             sums = self._forward_filter(carried, ends, self.filter.gamma)[1:].view_as(rewards)
-            self.filter.running.copy_(torch.where(done[-1], 0, sums[-1]))
+            running.copy_(torch.where(done[-1], 0, sums[-1]).to(running.device))
         self.moments.observe(sums.nan_to_num()[..., None])
         return rewards / self.std.to(rewards.dtype).to(rewards.device)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 
 class _DType:
@@ -56,28 +57,35 @@ _loading = threading.Lock()  # torch's list of what is allowed belongs to the wh
 
 
 def from_bytes(content: bytes, device: str | torch.device) -> Any:
+    # MPS has no float64, so tensors go there one by one, once their types are known.
+    mps = torch.device(device) if torch.device(device).type == "mps" else None
     with _loading:
         # What the program allowed for its own files must not widen what we run.
         theirs = torch.serialization.get_safe_globals()
         torch.serialization.clear_safe_globals()
         try:
             with torch.serialization.safe_globals(_STAND_INS):
-                loaded = torch.load(io.BytesIO(content), map_location=device, weights_only=True)
+                loaded = torch.load(
+                    io.BytesIO(content), "cpu" if mps else device, weights_only=True
+                )
         finally:
             torch.serialization.add_safe_globals(theirs)
-    return _with_arrays(loaded, set())
+    return _finished(loaded, mps, set())
 
 
-def _with_arrays(x: Any, seen: set[int]) -> Any:
+def _finished(x: Any, mps: torch.device | None, seen: set[int]) -> Any:
     """Swap each stand-in for what it read. In place, which keeps a state dict's metadata."""
+    if mps and isinstance(x, torch.Tensor) and x.dtype not in (torch.float64, torch.complex128):
+        there = x.detach().to(mps).requires_grad_(x.requires_grad)
+        return nn.Parameter(there, x.requires_grad) if isinstance(x, nn.Parameter) else there
     if isinstance(x, _Array):
         return x.array
     if isinstance(x, _DType):
         return x.dtype
     if type(x) is tuple:
-        return tuple(_with_arrays(item, seen) for item in x)
+        return tuple(_finished(item, mps, seen) for item in x)
     if isinstance(x, dict | list) and id(x) not in seen:
         seen.add(id(x))
         for key, item in list(x.items() if isinstance(x, dict) else enumerate(x)):
-            x[key] = _with_arrays(item, seen)
+            x[key] = _finished(item, mps, seen)
     return x

@@ -38,7 +38,10 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Any:
-    """Read what `save` or a plain `torch.save` wrote, with its tensors on `device`."""
+    """Read what `save` or a plain `torch.save` wrote, with its tensors on `device`.
+
+    MPS has no float64, so tensors of that type stay on the CPU, as a normalizer's own do.
+    """
     device = usable_device(device)
     content = retry(Path(path).expanduser().read_bytes)
     try:

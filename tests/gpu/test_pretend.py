@@ -2,6 +2,7 @@
 
 import logging
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -77,11 +78,12 @@ def test_no_update_makes_the_host_wait(case, gpu, monkeypatch):
     assert not any(waits)
 
 
-def test_a_users_blocks_run_every_time_and_so_outside_a_graph(gpu):
+@either_kind
+def test_a_users_blocks_run_every_time_and_so_outside_a_graph(kind, gpu):
     blocks = {k: find(k).solution for k in ("gae", "merge_moments", "forward_filter")}
     env, options = rl.Rescaled(rl.CartPole(), (1, 2, 3, 4)), CASES["ppo"][2] | blocks
     with gpu:
-        run = rl.train("ppo", env, seeds=2, steps=100, device="cuda", **options)
+        run = rl.train("ppo", env, seeds=2, steps=100, device=kind, **options)
     assert_same_run(run, rl.train("ppo", env, seeds=2, steps=100, **options))
     assert not gpu.graphs
 
@@ -142,3 +144,118 @@ def test_replay_on_the_device_makes_the_host_wait_for_nothing(gpu):
         buffer.add(obs=x[0], done=x[0, 0] > 0)
         assert buffer.sample(4)["obs"].device.type == "cuda"
     assert gpu.waits == []
+
+
+def doubles(*shape):
+    return torch.zeros(shape, dtype=torch.float64)
+
+
+REFUSED = {
+    "a float64": lambda x: doubles(2).to(x.device),
+    "a copy into one": lambda x: doubles(2).copy_(x),
+    "a copy into a scalar one": lambda x: doubles().copy_(x[0]),
+    "an assignment to one": lambda x: doubles(2).__setitem__(..., x),
+    "a move that makes one": lambda x: x.to("cpu", torch.float64),
+    "a move to the like of one": lambda x: x.to(doubles(2)),
+    "a conversion that makes one": lambda x: torch.as_tensor(x, dtype=torch.float64, device="cpu"),
+    "a sum into the CPU's scalar": lambda x: torch.zeros(()).add_(x[0]),
+    "the CPU's generator": lambda x: x.normal_(generator=torch.Generator()),
+    "a missing kernel": torch.special.log_ndtr,
+}
+
+
+@pytest.mark.parametrize("kind", ["mps"])
+@pytest.mark.parametrize("name", REFUSED)
+def test_the_stand_in_refuses_what_mps_does(name, gpu):
+    with gpu:
+        REFUSED[name](torch.ones(2))
+        with pytest.raises((TypeError, RuntimeError), match=r"MPS has no|two devices|generator"):
+            REFUSED[name](torch.ones(2, device="mps"))
+
+
+@either_kind
+@pytest.mark.parametrize("env", ["Pendulum-v1", lambda: gym.make("Pendulum-v1")])
+def test_a_policy_may_answer_in_numpys_float64(env, kind, gpu):
+    def collected(device):
+        return rl.Collector(env, device=device).collect(lambda obs: np.full((1, 1, 1), 0.1), 5)
+
+    with gpu:
+        data = {name: x.cpu() for name, x in collected(kind).items()}
+    assert_close(data, collected("cpu"), check_dtype=False, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["mps"])
+def test_a_normalizer_that_is_loaded_for_mps_keeps_its_digits(gpu, tmp_path):
+    stats, loaded = rl.RunningMeanStd(), rl.RunningMeanStd()
+    stats.update([1e9, 1e9 + 1])
+    weights = [torch.nn.Parameter(torch.ones(2)), torch.ones(2)]
+    rl.save({"stats": stats.state_dict(), "weights": weights}, tmp_path / "a.pt")
+    with gpu:
+        state = rl.load(tmp_path / "a.pt", device="mps")
+        loaded.to("mps").load_state_dict(state["stats"])
+        assert [(x.is_mps, x.requires_grad) for x in state["weights"]] == [
+            (True, True),
+            (True, False),
+        ]
+    assert (loaded.mean, loaded.var) == (1e9 + 0.5, 0.25)
+
+
+def stored(x, dtype):
+    buffer = rl.ReplayBuffer(4, device=x.device, dtypes={"x": dtype}, seed=0)
+    buffer.extend(x=np.ones(2))
+    return buffer.sample(2)["x"]
+
+
+def followed(x):
+    rl.soft_update(target=(target := doubles(2)), source=x, tau=0.5)
+    return target
+
+
+def relabelled(x):
+    buffer = rl.ReplayBuffer(4, dtypes={"reward": torch.float64})
+    buffer.extend(reward=np.ones(2))
+    return rl.sample_mixed(buffer, buffer, 2, relabel=lambda batch: x)["reward"]
+
+
+def kept_on_the_cpu(x):
+    buffer = rl.EpisodeStore(1, dtypes={"obs": torch.float64}, seed=0)
+    buffer.add(obs=x)
+    return buffer.sample_episodes(1)["obs"]
+
+
+def prioritized(x):
+    buffer = rl.PrioritizedBuffer(2, device=x.device, seed=0)
+    buffer.extend(x=np.arange(2.0))
+    buffer.update_priorities([0, 1], x)
+    return buffer.sample(4)["weight"]
+
+
+BESIDE_FLOAT64 = {
+    "gae": lambda x: rl.gae(
+        np.ones(2), x, x, terminated=np.zeros(2), truncated=[0, 0], gamma=np.ones(2), lam=0.5
+    ),
+    "squashed": lambda x: rl.SquashedNormal(x, np.ones(2)).log_prob(np.zeros(2)),
+    "clipped": lambda x: rl.ClippedNormal(x, np.ones(2)).log_prob(np.zeros(2)),
+    "clipped on the CPU": lambda x: rl.ClippedNormal(doubles(2), 1).log_prob(x / 4),
+    "apply_gradients": lambda x: rl.apply_gradients({"x": doubles(2)}, [x], 0.5)["x"],
+    "stored": lambda x: stored(x, torch.float32),
+    "kept_on_the_cpu": kept_on_the_cpu,
+    "followed": followed,
+    "relabelled": relabelled,
+    "prioritized": prioritized,
+}
+
+
+@pytest.mark.parametrize("kind", ["mps"])
+@pytest.mark.parametrize("name", BESIDE_FLOAT64)
+def test_an_mps_tensor_beside_the_cpus_float64(name, gpu):
+    with gpu:
+        got = BESIDE_FLOAT64[name](torch.tensor([1.0, 2.0], device="mps")).cpu()
+    expected = BESIDE_FLOAT64[name](torch.tensor([1.0, 2.0]))
+    assert_close(got, expected, check_dtype=False, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["mps"])
+def test_a_float64_field_on_mps_is_refused_by_name(gpu):
+    with gpu, pytest.raises(ValueError, match=r"MPS has no float64.*'x'"):
+        stored(torch.ones(1, device="mps"), torch.float64)
