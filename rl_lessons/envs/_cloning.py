@@ -46,6 +46,9 @@ def _copy_attributes(source: Any, target: Any, memo: dict[int, Any]) -> list[str
     as the target's constructor made them."""
     memo[id(source)], lost = target, []
     for name, x in vars(source).items():
+        if hasattr(x, "thisown"):  # SWIG's, as Box2D's are: a failed copy prints a traceback
+            lost.append(name)
+            continue
         attempt = dict(memo)  # a failure leaves half-made objects in it
         try:
             vars(target)[name] = copy.deepcopy(x, attempt)

@@ -1,5 +1,6 @@
 """Every copy plays the task that was handed over."""
 
+import gc
 import threading
 
 import gymnasium as gym
@@ -105,6 +106,28 @@ def test_an_environment_that_ignores_its_seed_is_not_taken_for_a_changed_one():
             return super().step(action)[0], noise.random(), False, False, {}
 
     assert len(collected(Unseeded())["reward"].unique()) == 18
+
+
+def test_no_half_made_copy_of_a_swig_object_is_left_to_be_destroyed():
+    broken = []
+
+    class Fixture:
+        thisown = True
+
+        def __init__(self):
+            self.this = threading.Lock()
+
+        def __del__(self):
+            broken.append("this" not in vars(self))
+
+    class WithFixture(Physics):
+        def __init__(self, pay=1):
+            super().__init__(pay)
+            self.fixture = Fixture()
+
+    assert collected(WithFixture())["reward"].unique().tolist() == [1]
+    gc.collect()
+    assert set(broken) == {False}
 
 
 def test_an_ordinary_environment_that_cannot_be_copied_is_refused():
