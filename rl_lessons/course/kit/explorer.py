@@ -20,6 +20,16 @@ class Control(NamedTuple):
     label: str
     options: Sequence[Any]
     start: Any
+    names: Mapping[Any, str] = {}
+
+    def text(self, value: object) -> str:
+        if value in self.names:
+            return self.names[value]
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        if isinstance(value, int):
+            return f"{value:,}"
+        return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def slider(label: str, low: float, high: float, step: float, value: float) -> Control:
@@ -29,9 +39,11 @@ def slider(label: str, low: float, high: float, step: float, value: float) -> Co
     return notches(label, sorted(map(type(step), options)), value)
 
 
-def notches(label: str, values: Sequence[float], value: float) -> Control:
-    """A slider over chosen values, for a quantity that spans orders of magnitude."""
-    return Control("slider", label, list(values), value)
+def notches(
+    label: str, values: Sequence[Any], value: Any, names: Mapping[Any, str] | None = None
+) -> Control:
+    """A slider over chosen values. Those in `names` are shown as words."""
+    return Control("slider", label, list(values), value, names or {})
 
 
 def choice(label: str, options: Sequence[str], value: str | None = None) -> Control:
@@ -79,7 +91,7 @@ class Explorer:
                 {
                     "kind": c.kind,
                     "label": c.label,
-                    "texts": [_shown(option) for option in c.options],
+                    "texts": [c.text(option) for option in c.options],
                     "play": name == play,
                 }
                 for name, c in controls.items()
@@ -143,17 +155,9 @@ class Explorer:
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The live widget, and a still of it for wherever there is no kernel."""
         settings = "; ".join(
-            f"{self.controls[k].label}: {_shown(x)}" for k, x in self.values.items()
+            f"{c.label}: {c.text(self.values[k])}" for k, c in self.controls.items()
         )
         still = Picture(self.render(f"Run the cell to change:  {settings}"), self.alt)
         data, metadata = still._repr_mimebundle_()
         view = {"version_major": 2, "version_minor": 1, "model_id": self.view.model_id}
         return {**data, "application/vnd.jupyter.widget-view+json": view}, metadata
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:g}" if isinstance(value, float) else str(value)

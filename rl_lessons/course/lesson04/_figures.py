@@ -10,7 +10,7 @@ from torch import Tensor
 from ...drawing.outputs import Picture
 from ...drawing.style import ALSO_WRONG, EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
 from ...experiments.statistics import interval
-from ..kit.explorer import Explorer, notches, slider
+from ..kit.explorer import Control, Explorer, notches, slider
 from . import _compute as compute
 from ._compute import CELLS, LOOKS, STEP_SIZES, TRUTH, WHOLE
 
@@ -24,11 +24,8 @@ _BY_N = {
 _PLACES = np.minimum(LOOKS, 512)  # where each n is drawn
 
 
-def _n_slider(value: int) -> object:
-    control = notches("n", LOOKS, value)
-    control.options = [("all" if n == WHOLE else str(n), n) for n in LOOKS]
-    control.value = value
-    return control
+def _n_slider(value: int) -> Control:
+    return notches("n", LOOKS, value, names={WHOLE: "all"})
 
 
 def opening() -> Picture:
