@@ -2,6 +2,7 @@
 
 import torch
 
+from ..blocks._devices import moved
 from ..blocks.buffers.replay import ReplayBuffer
 from ..blocks.errors import ShapeError
 from ._job import Job, Transitions
@@ -12,7 +13,8 @@ def as_replay(job: Job, buffer: ReplayBuffer, length: int) -> Replay:
     """Every seed gets every row, as a window that is cut off after its first step."""
     if not isinstance(buffer, ReplayBuffer) or not set(Transitions._fields) <= set(buffer._data):
         raise ValueError(f"old_data must be an rl.ReplayBuffer with {list(Transitions._fields)}.")
-    old = Transitions(*(buffer._data[k][: len(buffer)].to(job.device) for k in Transitions._fields))
+    columns = (buffer._data[name][: len(buffer)] for name in Transitions._fields)
+    old = Transitions(*(moved(column, job.device) for column in columns))
     shape = job.observations.shape
     for name, x, expected in zip(old._fields, old, (shape, (), (), shape, ()), strict=True):
         if x.shape[1:] != expected:

@@ -61,7 +61,7 @@ class PretendGpu(TorchFunctionMode):
         if is_far and (name == "__array__" or (name == "numpy" and not kwargs.get("force"))):
             raise TypeError("can't convert a GPU's tensor to numpy")
         writes = name == "__setitem__" or name in IN_PLACE or (name[-1] == "_" != name[0])
-        if is_far and writes and type(args[0]) is Tensor:
+        if is_far and writes and args and type(args[0]) is Tensor:
             if name not in MAY_MIX or any(isinstance(x, Far) for x in tree_leaves(args[1:-1])):
                 raise RuntimeError(f"{name} found at least two devices")
             self.require_type(args[0].dtype)

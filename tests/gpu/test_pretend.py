@@ -200,6 +200,24 @@ def test_a_normalizer_that_is_loaded_for_mps_keeps_its_digits(gpu, tmp_path):
     assert (loaded.mean, loaded.var) == (1e9 + 0.5, 0.25)
 
 
+@pytest.mark.parametrize("kind", ["mps"])
+def test_old_data_may_be_float64(gpu):
+    rows = rl.Collector("CartPole-v1").collect(lambda obs: [[0]], 9)
+    old = rl.ReplayBuffer(9, dtypes=dict.fromkeys(["obs", "next_obs", "reward"], torch.float64))
+    old.extend(**{name: x[:, 0, 0] for name, x in rows.items()})
+    options = {"seeds": 2, "steps": 60, "old_data": old, **CASES["dqn_mixed"][2]}
+    with gpu:
+        run = rl.train("dqn", "CartPole-v1", device="mps", **options)
+    assert_same_run(run, rl.train("dqn", "CartPole-v1", **options))
+
+
+@either_kind
+def test_a_layer_is_initialized_on_its_device(kind, gpu):
+    with gpu:
+        weight = rl.orthogonal_init(torch.nn.Linear(3, 3, device=kind)).weight.cpu()
+    assert_close(weight @ weight.T, torch.eye(3))
+
+
 def stored(x, dtype):
     buffer = rl.ReplayBuffer(4, device=x.device, dtypes={"x": dtype}, seed=0)
     buffer.extend(x=np.ones(2))
