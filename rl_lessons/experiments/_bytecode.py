@@ -5,6 +5,7 @@ import dis
 import functools
 import inspect
 import itertools
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from types import CodeType
@@ -14,6 +15,8 @@ from typing import Any, NamedTuple
 _FILLERS = ("NOP", "EXTENDED_ARG", "PUSH_NULL")
 _LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
 _NO_NEXT = ("JUMP_FORWARD", "JUMP_BACKWARD", "RERAISE", "RAISE_VARARGS")
+READS_FILES = re.compile(r"open$|load|read|from_?file|genfromtxt|from_xml_path")
+READS_VARIABLES = re.compile(r"environ$|getenv$")
 
 
 class Op(NamedTuple):
@@ -68,7 +71,7 @@ def uses(code: CodeType, variable: str) -> set[Op]:
 
 def attribute_uses(code: CodeType) -> tuple[set[str], set[str]]:
     """The attributes that it reads, and those that it only adds to, by `+=` or `.append`."""
-    ops, read, added_to = list(all_operations(code)), set(), set()
+    ops, read, added_to = list(all_operations(code)), set[str](), set[str]()
     for before, op, after in zip(ops, ops[1:], ops[2:], strict=False):
         if op.name == "LOAD_ATTR":
             adds = before == Op("COPY", 1) or after == Op("LOAD_ATTR", "append")
@@ -82,7 +85,7 @@ def transient_attributes(kind: type) -> tuple[set[str], set[str]]:
 
     The first is whatever `reset` overwrites unread on every path, and what `render` keeps.
     """
-    stored, drawn, read, added_to = set(), set(), set(), set()
+    stored, drawn, read, added_to = (set[str]() for _ in range(4))
     for base in kind.__mro__:
         for name, member in vars(base).items():
             if code := _code(member):

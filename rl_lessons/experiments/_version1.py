@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from ..blocks.buffers.replay import ReplayBuffer
-from ._bytecode import names
+from ._bytecode import READS_FILES, READS_VARIABLES, names
 from ._libraries import is_library, public_name
 
 _LIBRARY_BLOCKS = {
@@ -92,6 +92,9 @@ def _contents(thing: Any, depth: int) -> str:
 
 def _reads_only_libraries(function: Any) -> bool:
     found, code = function.__globals__, function.__code__
+    for name in names(code, "LOAD_GLOBAL", "LOAD_ATTR"):
+        if READS_FILES.match(name) or READS_VARIABLES.match(name) or name in ("eval", "globals"):
+            return False
     read = {name: found[name] for name in names(code, "LOAD_GLOBAL") if name in found}
     return not (is_library(function) or names(code, "IMPORT_NAME") or vars(function)) and all(
         (inspect.ismodule(x) or getattr(x, "__name__", "") == name) and is_library(x)

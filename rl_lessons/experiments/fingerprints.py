@@ -31,7 +31,16 @@ from ..agents._policy import Policy
 from ..blocks.buffers.replay import ReplayBuffer
 from ..envs.spaces import Space
 from ..envs.world import World
-from ._bytecode import Op, attribute_uses, names, operations, transient_attributes, uses
+from ._bytecode import (
+    READS_FILES,
+    READS_VARIABLES,
+    Op,
+    attribute_uses,
+    names,
+    operations,
+    transient_attributes,
+    uses,
+)
 from ._libraries import (
     is_importable,
     is_library,
@@ -46,8 +55,8 @@ UNKNOWN, NOT_RECORDED = "cannot be compared", "not recorded"
 _EARLIER: dict[str, set[str]] = {}
 _MOST_OBJECTS = 200_000
 _PLAIN = (type(None), bool, int, float, complex, bytes, range, type(...), itertools.count)
+_WRITING = {"w", "a", "wb", "ab"}
 _NEVER_READ = (type(threading.Lock()), type(threading.RLock()), logging.Logger)
-_READS_FILES = re.compile(r"load|read|from_?file|genfromtxt|from_xml_path")
 # What Python writes into a class about its text, or for its own use.
 _CLASS_NOTES = re.compile(
     r"_abc_impl|__(doc|module|dict|weakref|firstlineno|static_attributes|annotat\w+|slotnames"
@@ -141,6 +150,7 @@ class _Hasher:
         self.seen: dict[int, tuple[Any, str]] = {}  # holding each object keeps its id its own
         self.texts: set[str] = set()
         self.names: set[str] = set()
+        self.folders: set[str] = set()
 
     def whole(self, thing: Any) -> str:
         """With the files, variables and registered ids that its strings may name."""
@@ -151,13 +161,13 @@ class _Hasher:
             if self.names & {"make", "make_vec"}:
                 ids = [x for x in texts if re.fullmatch(r"(\w[\w.]*:)?[\w/.-]+", x)]
                 parts += [self.digest(spec) for spec in map(registration, ids) if spec]
-        for text in sorted(done):
-            if self.names & {"environ", "getenv"} and text in os.environ:
-                parts.append(os.environ[text])
-        if any(map(_READS_FILES.match, self.names)):
-            for path in filter(os.path.isfile, sorted(done)):
-                with open(path, "rb") as file:
-                    parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+        if any(map(READS_VARIABLES.match, self.names)):
+            parts += [os.environ[text] for text in sorted(done & {*os.environ})]
+        only_writes = {*filter(READS_FILES.match, self.names)} == {"open"} and done & _WRITING
+        if any(map(READS_FILES.match, self.names)) and not only_writes:
+            folders = self.folders | {*filter(os.path.isdir, done)}
+            paths = done | {f"{folder}/{text}" for folder in folders for text in done}
+            parts += map(_file_hash, filter(os.path.isfile, sorted(paths)))
         return self.digest(parts)
 
     def digest(self, thing: Any) -> str:
@@ -227,6 +237,8 @@ class _Hasher:
             raise ValueError(f"{function.__name__} calls import_module")
         self.names.update(wanted, attribute_uses(code)[0])
         found = function.__globals__
+        if "__file__" in wanted:
+            self.folders.add(os.path.dirname(os.path.abspath(code.co_filename)))
         used |= {x: found[x] for x in wanted if x in found and not x.startswith("__")}
         for name in [k for k, x in used.items() if type(x) is list]:
             if uses(code, name) == {Op("LOAD_ATTR", "append")}:  # a log, which it never reads
@@ -301,7 +313,7 @@ class _Hasher:
             return [kind, attributes]
         try:  # as pickle would take it apart, which reaches what is not kept in attributes
             reduce = copyreg.dispatch_table.get(kind)
-            pieces = reduce(thing) if reduce else thing.__reduce_ex__(4)
+            pieces: Any = reduce(thing) if reduce else thing.__reduce_ex__(4)
         except Exception:
             raise ValueError(f"it holds a {kind.__name__}") from None
         if isinstance(pieces, str):  # a compiled function
@@ -313,15 +325,21 @@ class _Hasher:
 
     def _settings(self, env: Any) -> dict[str, Any]:
         """An environment's attributes, less those that only say where it is in an episode."""
+        kind: type = type(env)
         attributes = _attributes(env)
-        if is_library(type(env)) and "parent_pipes" in attributes:
+        if is_library(kind) and "parent_pipes" in attributes:
             raise ValueError("its environments are in other processes")
-        if is_library(type(env)) and "envs" in attributes:  # the rest is the latest step's results
+        if is_library(kind) and "envs" in attributes:  # the rest is the latest step's results
             return {"envs": env.envs, "autoreset_mode": str(attributes.get("autoreset_mode"))}
-        self.digest(type(env))
-        transient, counters = transient_attributes(type(env))
+        self.digest(kind)
+        transient, counters = transient_attributes(kind)
         left_out = transient | (counters - self.names)  # a wrapper around it may read a counter
         return {name: x for name, x in attributes.items() if name not in left_out}
+
+
+def _file_hash(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _attributes(thing: Any) -> dict[str, Any]:

@@ -116,7 +116,7 @@ class RunFolder:
                     "config.json. Choose another folder."
                 )
             return
-        saved = {"context": {}} | read_json(file)
+        saved: dict[str, Any] = {"context": {}, **read_json(file)}
         if not all(isinstance(saved.get(key), type(x)) for key, x in config.items()):
             raise ValueError(f"{file} is not the config of a run. Choose another folder.")
         old, new = _flat({**saved, "settings": {**defaults, **saved["settings"]}}), _flat(config)

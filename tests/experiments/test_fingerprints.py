@@ -115,6 +115,7 @@ def test_comments_layout_and_what_is_not_read_change_nothing(first, second):
         "from own_helper import h\ndef f(): return h()",
         "def f():\n from own_helper import h\n return h()",
         "def f(): return np.loadtxt('data.txt')",
+        "D = os.getcwd()\ndef f(): return [*open(f'{D}/data.txt')]",
         "def f(): return os.environ['OWN_SETTING']",
         "def f(): return gym.make('Own-v0')",
     ],
@@ -134,6 +135,13 @@ def test_it_follows_modules_files_variables_and_registered_ids(code, tmp_path, m
         found.append(of(code))
         sys.modules.pop("own_helper", None)
     assert found[0] == found[1] != found[2]
+
+
+def test_a_file_that_is_only_written_changes_nothing(tmp_path):
+    code = f"def f(x):\n with open({str(tmp_path / 'log')!r}, 'a') as log: log.write(x)"
+    before = of(code)
+    (tmp_path / "log").write_text("a line")
+    assert of(code) == before
 
 
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Blackjack-v1"])

@@ -106,6 +106,11 @@ def test_every_block_of_ours_has_the_name_that_version_1_gave_it():
     assert {name: version_1_name(getattr(rl, name)) for name in released} == released
 
 
+def test_version_1_cannot_vouch_for_a_block_that_reads_a_file():
+    assert version_1_name(lambda: rl.gae)
+    assert version_1_name(lambda: rl.load("data.pt")) is None
+
+
 def stored_runs():
     """Each was interrupted half-way. Their code is in the fixtures' fingerprints."""
     return {
