@@ -392,3 +392,10 @@ def test_an_array_that_unpacks_as_the_tuple_would_is_as_good():
     solution = find("bootstrap_interval").solution
     assert rl.check("bootstrap_interval", lambda *a, **k: torch.stack(solution(*a, **k))).passed
     assert "a tuple" in rl.check("bootstrap_interval", lambda *a, **k: torch.zeros(3)).message
+
+
+@pytest.mark.parametrize("answer", [untouched, crashes])
+def test_a_report_promises_no_other_try_since_final_feedback_shows_it_too(answer):
+    page = rl.check("episode_return", answer)._repr_html_()
+    assert "episode_return: not " in page
+    assert not any(words in page for words in ("waiting for you", " yet", "run it"))
