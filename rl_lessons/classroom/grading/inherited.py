@@ -40,7 +40,8 @@ def inherit(folder: Path, assignment: Assignment) -> Ledger:
         if (path := folder / "feedback" / f"{student.folder}.html").exists():
             page = decoded(content := path.read_bytes())
             write_whole(folder / "replaced" / "feedback" / path.name, content)
-        answers = dict(_ANSWER.findall(page))
+        # The grader's answers have no paragraphs, so any there is the lecturer's.
+        answers = {name: re.sub(r"(?s)<p\b.*?</p>", "", x) for name, x in _ANSWER.findall(page)}
         ours = "\n".join([*_HEADING.findall(page), *answers.values()])
         ledger.paragraphs[student.id] = paragraphs(ours)
         if not row and (id_, assignment.tasks[0].name) not in automatic:

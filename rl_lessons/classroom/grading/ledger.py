@@ -31,8 +31,11 @@ class Ledger:
     inherited: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def add(self, found: list[Submission]) -> None:
-        """The same work again, under whatever name, stays one submission."""
-        known = {_identity(submission): submission for submission in self.submissions}
+        """The same work again, under whatever name, stays one submission.
+
+        A notebook that is nobody's stays until it is claimed. Other such files are forgotten.
+        """
+        known = {_identity(s): s for s in self.submissions if s.student or s.cells}
         for new in found:
             new.received = f"{datetime.now():%Y-%m-%d %H:%M}"
             kept = known.setdefault(_identity(new), new)

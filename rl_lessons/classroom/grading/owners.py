@@ -66,6 +66,13 @@ class Owners:
         hinted = [s for word in words for s in self._ids.get(word.casefold(), [])]
         return Claim(_either(hinted, ticket))
 
+    def within(self, source: str, claim: Claim) -> Claim:
+        """For a file in a folder or a zip called `source`, which may itself be one student's."""
+        if (outer := self._by_platform(source, [])) and len(outer.students) == 1:
+            return outer
+        settled = self._ids.get(source.casefold()) if len(claim.students) != 1 else None
+        return Claim(settled, claim.late) if settled else claim
+
     def _by_platform(self, part: str, ticket: list[Student]) -> Claim | None:
         if found := _MOODLE.match(part):  # its number is no student's id, but a worksheet has it
             by_number = self._moodle.get(f"Participant {found[2]}", [])

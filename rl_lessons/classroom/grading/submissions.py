@@ -58,7 +58,10 @@ def find_submissions(
     owners = Owners(assignment.students)
     for submission in found:
         made_for = submission.student
-        students, submission.late = owners.of(submission.path, made_for, shared)
+        claim = owners.of(submission.path, made_for, shared)
+        if "." not in shared and submission.path != source.name:
+            claim = owners.within(source.name, claim)
+        students, submission.late = claim
         submission.student = students[0] if len(students) == 1 else None
         places = [source.name, *submission.path.split("/")]
         if submission.late is None and any(re.fullmatch(r"(?i)late(\.\w+)?", x) for x in places):
