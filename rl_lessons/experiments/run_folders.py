@@ -172,7 +172,8 @@ class RunFolder:
                     (self.path / ".lock").unlink(missing_ok=True)
                     self.path.rmdir()
 
-    def begin(self, config: Mapping[str, Any], device: torch.device) -> None:
+    def begin(self, config: Mapping[str, Any], device: torch.device) -> dict[str, Any]:
+        """Returns the config, with the fingerprints that the run had at its first start."""
         if not (self.path / "config.json").exists():
             self._write_json("config.json", {"version": VERSION, **config})
         for folder in (self.path, self.path / "checkpoints"):
@@ -187,6 +188,8 @@ class RunFolder:
         if not (self.path / "versions.json").exists():
             self._write_json("versions.json", versions)
         self.log("info", ", ".join(f"{name} {version}" for name, version in versions.items()))
+        saved = read_json(self.path / "config.json")
+        return {**config, "env": saved["env"], "blocks": saved["blocks"]}
 
     def log(self, level: str, message: str) -> None:
         def append() -> None:

@@ -160,7 +160,7 @@ class _Keeper:
 
     def started(self, job: Job) -> None:
         if self.folder:
-            self.folder.begin(self.config, job.device)
+            self.config = self.folder.begin(self.config, job.device)
             self.checkpoint, damaged = self.folder.latest_checkpoint()
             for path in damaged:
                 self.say(logging.WARNING, f"{path.name} is damaged, so an older one is used.")

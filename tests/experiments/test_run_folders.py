@@ -88,7 +88,8 @@ def test_what_training_changes_goes_on_but_a_change_before_resuming_is_refused(t
     with pytest.raises(ValueError, match="gae: interrupting"):
         part.resume()
     scale = 1.0
-    assert rl.train("ppo", "CartPole-v1", **options).step == 64
+    whole = rl.train("ppo", "CartPole-v1", **options)
+    assert (whole.step, whole.config) == (64, part.config)
 
 
 def test_what_cannot_be_compared_trains_with_a_warning_and_is_not_reused(tmp_path, caplog):
