@@ -82,7 +82,11 @@ def main() -> None:
     for index, step in enumerate(steps):
         try:
             running.add(index)
-            result = _run_cell(shell, step) if isinstance(step, str) else _ask(step, shell.user_ns)
+            result: Any = None
+            if isinstance(step, str):
+                _run_cell(shell, step)
+            else:
+                result = _ask(step, shell.user_ns)
             running.clear()
         except BaseException as error:
             running.clear()

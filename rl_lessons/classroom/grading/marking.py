@@ -60,7 +60,7 @@ def grade(
     )
     marker.mark_all(waiting, workers)
 
-    marked = [Marked(submission, path and _kept(path)) for submission, path in files]
+    marked = [Marked(submission, _kept(path) if path else None) for submission, path in files]
     everyone = standings(assignment, marked, ledger.inherited)
     for line in write_reports(folder, assignment, everyone, ledger):
         say(line)

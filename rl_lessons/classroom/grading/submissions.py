@@ -69,7 +69,8 @@ def find_submissions(
         if submission.student and made_for and submission.student is not made_for:
             submission.notes.append("It was made from another student's sheet.")
         elif not submission.student and (students or made_for):
-            whose = " or ".join(f"{s.name} ({s.id})" for s in students or [made_for] if s)
+            likely = students or ([made_for] if made_for else [])
+            whose = " or ".join(f"{s.name} ({s.id})" for s in likely)
             submission.notes.append(f"It may be from {whose}.")
     return found
 

@@ -22,6 +22,7 @@ def upload_csv(title: str, most: float, standings: list[Standing]) -> tuple[byte
         else:
             rows.append(row | {f"{title} score" if title in row else title: f"{own.score:g}"})
     if platform == "canvas":
-        first, *_, last = header = list(max(rows, key=len))
-        rows.insert(0, dict.fromkeys(header, "") | {first: "Points Possible", last: f"{most:g}"})
+        widest = max(rows, key=len)
+        first, *_, last = widest
+        rows.insert(0, dict.fromkeys(widest, "") | {first: "Points Possible", last: f"{most:g}"})
     return csv_file(rows), [own for own in standings if own.student.platform != platform]
