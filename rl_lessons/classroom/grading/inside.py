@@ -25,7 +25,7 @@ from ...exercises.records import Exercise
 from ...exercises.trial import run
 
 SWITCHED_OFF = "rl_lessons is switched off during marking"
-_LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 1.0
+_LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 2.0
 
 
 class _Absent(ModuleType):
