@@ -1,6 +1,7 @@
 import pytest
 
 import rl_lessons as rl
+from rl_lessons.agents._action_scale import ActionScale
 from rl_lessons.exercises.catalogue import find
 
 ALL = ["value", "discount", "time limit", "policy", "action scale"]
@@ -43,7 +44,7 @@ def test_a_fault_fails_its_own_probe_and_none_before_it(fault, blocks):
 
 
 def test_actions_that_are_never_stretched_fail_only_the_last_probe(monkeypatch):
-    monkeypatch.setattr(rl.Space, "_element", lambda self, choice: choice)
+    monkeypatch.setattr(ActionScale, "__call__", lambda self, choice: choice)
     assert rl.probe("td3", only=ALL[-2:], steps=2000).failed == ["action scale"]
 
 
