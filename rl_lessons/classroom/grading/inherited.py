@@ -44,6 +44,7 @@ def inherit(folder: Path, assignment: Assignment) -> Ledger:
         answers = {name: re.sub(r"(?s)<p\b.*?</p>", "", x) for name, x in _ANSWER.findall(page)}
         ours = "\n".join([*_HEADING.findall(page), *answers.values()])
         ledger.paragraphs[student.id] = paragraphs(ours)
+        answers = {k: x.replace("waiting for you", "not attempted") for k, x in answers.items()}
         if not row and (id_, assignment.tasks[0].name) not in automatic:
             continue
         points = {}
