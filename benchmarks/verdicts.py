@@ -1,4 +1,4 @@
-"""Do intervals and verdicts keep their promises? python benchmarks/verdicts.py [--trials 4000]
+"""Do intervals and verdicts keep their promises? python -m benchmarks.verdicts intervals
 
 Scores are drawn from distributions whose truth is known, and go through the public calls.
 """
@@ -73,12 +73,7 @@ def show(title: str, rows: dict[str, list[float]]) -> None:
         print(f"| {name} | {' | '.join(f'{100 * share:.1f}' for share in shares)} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--trials", type=int, default=4000, help="an eighth as many for the chance, and for tables"
-    )
-    trials = parser.parse_args().trials
+def intervals(trials: int) -> None:
     figures = {
         "mean": (mean_coverage, statistics.FEWEST_FOR_MEAN),
         "IQM": (iqm_coverage, statistics.FEWEST_SEEDS),
@@ -92,17 +87,32 @@ def main() -> None:
         }
         show(f"{name}: % of intervals that hold the truth", rows)
 
+
+def tables(name: str, trials: int) -> None:
+    verdict = library_verdict if name == "rl.compare" else course_verdict
     # No verdict depends on the resamples, which would take most of the time.
     with mock.patch.object(statistics, "_RESAMPLES", 20):
-        for name, verdict in {"rl": library_verdict, "course": course_verdict}.items():
-            rows = {
-                f"{k} variants, {n} seeds": [
-                    float(np.mean([verdict(own) for own in draw((trials // 8, k, n))]))
-                    for draw in SHAPES.values()
-                ]
-                for k, n in ((2, 5), (2, 16), (2, 100), (6, 5), (6, 16), (20, 16))
-            }
-            show(f"{name}.compare: % of tables with a false verdict", rows)
+        rows = {
+            f"{k} variants, {n} seeds": [
+                float(np.mean([verdict(own) for own in draw((trials // 8, k, n))]))
+                for draw in SHAPES.values()
+            ]
+            for k, n in ((2, 5), (2, 16), (2, 100), (6, 5), (6, 16), (20, 16))
+        }
+    show(f"{name}: % of tables with a false verdict", rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["intervals", "rl.compare", "course.compare"])
+    parser.add_argument(
+        "--trials", type=int, default=4000, help="an eighth as many for the chance, and for tables"
+    )
+    arguments = parser.parse_args()
+    if arguments.what == "intervals":
+        intervals(arguments.trials)
+    else:
+        tables(arguments.what, arguments.trials)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,12 @@ def test_the_sign_flip_test_counts_every_flip(differences):
         assert verdicts.sign_flip_test(differences * scale) == pytest.approx(counted, abs=1e-9)
 
 
+def test_rounding_lets_no_more_than_5_flips_in_100_earn_a_verdict():
+    sizes = np.random.default_rng(0).lognormal(size=10)
+    signs = np.array(list(np.ndindex(*[2] * 10))) * 2 - 1
+    assert 0.045 < np.mean([verdicts.sign_flip_test(own * sizes) <= 0.05 for own in signs]) <= 0.05
+
+
 def test_many_seeds_get_nearly_the_exact_p_value():
     a, b = np.random.default_rng(0).normal([[0], [0.4]], size=(2, 70))
     exact = stats.mannwhitneyu(a, b, method="exact").pvalue
