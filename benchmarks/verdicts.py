@@ -16,7 +16,7 @@ from rl_lessons import course
 from rl_lessons.experiments import statistics
 
 RNG = np.random.default_rng(0)
-Draw = Callable[[Any], np.ndarray]
+Draw = Callable[[int | tuple[int, ...]], np.ndarray]
 SHAPES: dict[str, Draw] = {
     "normal": lambda size: RNG.normal(size=size),
     "exponential": lambda size: RNG.exponential(size=size),
