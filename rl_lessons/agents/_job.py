@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -109,9 +108,6 @@ class Job:
 
     def iterations(self, **parts: Any) -> Iterator[int]:
         """Counts until the steps are used up. `parts` is all that a checkpoint must hold."""
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it
-        # hands each update's activations back to the system, and faults them in again.
-        np.empty(30_000_000, dtype=np.uint8)
         self._parts = {"rng": self.rng, "logbook": self.logbook, **parts}
         if self._watcher:
             self._watcher.started(self)

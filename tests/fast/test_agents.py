@@ -70,13 +70,13 @@ def test_weights_that_do_not_fit_each_other_never_reach_a_kernel():
         Mlp.new(streams(2), [3, 4, 1])(torch.ones(2, 5, 2))
 
 
-@given(widths, st.sampled_from([1, 5, 64]), st.sampled_from([1, 8, 64, 128]), st.booleans())
-def test_each_kind_of_product(m, k, n, transposed):
+@given(widths, st.sampled_from([1, 64, 130]), st.sampled_from([1, 8, 11]), *[st.booleans()] * 2)
+def test_each_kind_of_product(m, k, n, a_transposed, b_transposed):
     rng = np.random.default_rng(0)
     a, b = rng.random((3, m, k), np.float32), rng.random((3, k, n), np.float32)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(products, "_tiles_win", lambda: True)  # they are right on any CPU
-        got = products.product(a.mT.copy().mT if transposed else a, b)
+    got = products.product(
+        a.mT.copy().mT if a_transposed else a, b.mT.copy().mT if b_transposed else b
+    )
     np.testing.assert_allclose(got, a @ b, rtol=1e-5)
 
 

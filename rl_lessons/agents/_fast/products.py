@@ -1,6 +1,5 @@
-"""Each seed's matrix times its batch. BLAS does it, except in the two cases where it is slow."""
+"""Each seed's matrix product: by BLAS, except where plain dot products are faster."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from ...blocks._fast.kernels import kernel
 
-_FEW, _ROWS, _COLUMNS = 8, 4, 64
+_FEW_COLUMNS, _SMALL_MATRIX = 8, 2**14
 
 
 def paired(x: Tensor) -> Tensor:
@@ -26,40 +25,29 @@ def aligned(*shape: int) -> np.ndarray:
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`a @ b`, for float32 `[seeds, m, k]` and `[seeds, k, n]`."""
     (seeds, m, k), n = a.shape, b.shape[2]
-    if n <= _FEW and a.flags.c_contiguous and m * k <= 2**14:
+    acting = n <= _FEW_COLUMNS and m * k <= _SMALL_MATRIX
+    weight_gradient = b.mT.flags.c_contiguous and k >= 128 and m * n <= _SMALL_MATRIX
+    if a.flags.c_contiguous and (acting or weight_gradient):
         out = np.empty((seeds, m, n), np.float32)
-        _by_dots.run(a, np.ascontiguousarray(b.mT), out)
-        return out
-    if m % _ROWS == n % _COLUMNS == 0 and k <= 128 and b.flags.c_contiguous and _tiles_win():
-        _by_tiles()(a, b, out := aligned(seeds, m, n))
+        _dot_products.run(a, np.ascontiguousarray(b.mT), out)
         return out
     return torch.bmm(paired(torch.from_numpy(a)), paired(torch.from_numpy(b))).numpy()[:seeds]
 
 
 @kernel("(f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1])", fastmath={"reassoc", "contract"})
-def _by_dots(a: Any, columns: Any, out: Any) -> None:
-    """For acting. BLAS would spend longer rearranging the matrix than multiplying by it."""
-    for s in range(len(a)):
-        for i in range(a.shape[1]):
-            for j in range(columns.shape[1]):
-                total = np.float32(0)
+def _dot_products(a: Any, columns: Any, out: Any) -> None:
+    """Four rows by two columns at a time, to reuse each load. At an edge the last one repeats."""
+    seeds, m, n = out.shape
+    for s in range(seeds):
+        for i0 in range(0, m, 4):
+            i1, i2, i3 = min(i0 + 1, m - 1), min(i0 + 2, m - 1), min(i0 + 3, m - 1)
+            for j0 in range(0, n, 2):
+                j1 = min(j0 + 1, n - 1)
+                t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = np.float32(0)
                 for k in range(a.shape[2]):
-                    total += a[s, i, k] * columns[s, j, k]
-                out[s, i, j] = total
-
-
-def _tiles_win() -> bool:
-    """torch's BLAS leaves AVX-512 unused on AMD's CPUs, but it can use several threads."""
-    return torch.get_num_threads() == 1 and _has_avx512()
-
-
-@functools.cache
-def _has_avx512() -> bool:
-    return torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
-@functools.cache
-def _by_tiles() -> Any:
-    from .tiles import by_tiles  # which imports numba
-
-    return by_tiles.run
+                    a0, a1, a2, a3 = a[s, i0, k], a[s, i1, k], a[s, i2, k], a[s, i3, k]
+                    x, y = columns[s, j0, k], columns[s, j1, k]
+                    t0, t1, t2, t3 = t0 + a0 * x, t1 + a1 * x, t2 + a2 * x, t3 + a3 * x
+                    u0, u1, u2, u3 = u0 + a0 * y, u1 + a1 * y, u2 + a2 * y, u3 + a3 * y
+                out[s, i0, j0], out[s, i1, j0], out[s, i2, j0], out[s, i3, j0] = t0, t1, t2, t3
+                out[s, i0, j1], out[s, i1, j1], out[s, i2, j1], out[s, i3, j1] = u0, u1, u2, u3
