@@ -1,7 +1,7 @@
 """The same concepts as the textbook defines them: slow, float64, and plain enough to trust.
 
-Nothing here shares code with `blocks`, which the tests hold to these results. Inputs are not
-checked, and results are numpy arrays or floats.
+Nothing here shares code with `blocks`, which the tests hold to these results. Inputs may be
+tensors on any device, and are not checked. Results are numpy arrays or floats.
 """
 
 from ._buffers import (

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays import float64
+
 
 def survival_probabilities(added: int, capacity: int, eviction: str) -> np.ndarray:
-    """For each of `added` items, oldest first, the chance that it is still stored."""
+    """For each of `added` items, oldest first, the probability that it is still stored."""
     item = np.arange(added)
     if added <= capacity:
         return np.ones(added)
@@ -40,7 +42,7 @@ def n_step_transition(
 
 
 def path_start_probabilities(steps: int, length: int, *, balance_ends: bool = True) -> np.ndarray:
-    """The chance of each start for a path of `length` in an episode of `steps`."""
+    """The probability of each start for a path of `length` in an episode of `steps`."""
     last = steps - length
     draws = [min(start, last) for start in range((steps if balance_ends else last) + 1)]
     return np.bincount(draws) / len(draws)
@@ -48,5 +50,5 @@ def path_start_probabilities(steps: int, length: int, *, balance_ends: bool = Tr
 
 def priority_probabilities(priorities: Sequence[float], alpha: float) -> np.ndarray:
     """priority ** alpha over its sum, and 0 for a priority of 0."""
-    weights = np.array([p**alpha if p > 0 else 0.0 for p in priorities])
+    weights = np.array([p**alpha if p > 0 else 0.0 for p in float64(priorities)])
     return weights / weights.sum()

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays import float64
+
 
 def soft_update(*, target: Any, source: Any, tau: float) -> np.ndarray:
     """The new value of the target."""
-    return (1 - tau) * np.asarray(target, np.float64) + tau * np.asarray(source, np.float64)
+    return (1 - tau) * float64(target) + tau * float64(source)
 
 
 def grad_norm(grads: Iterable[Any], norm_type: float = 2.0) -> float:
     """The norm of all the arrays laid end to end."""
-    flat = np.concatenate([np.asarray(g, dtype=np.float64).ravel() for g in grads])
+    flat = np.concatenate([float64(g).ravel() for g in grads])
     return float(np.linalg.norm(flat, norm_type))
 
 
 def contrastive_loss(a: Any, b: Any, log_scale: float) -> float:
     """The two directions' mean cross-entropies, summed."""
-    a, b = np.asarray(a, dtype=np.float64), np.asarray(b, dtype=np.float64)
+    a, b = float64(a), float64(b)
     scale = min(math.exp(log_scale), 100)
 
     def score(u: np.ndarray, v: np.ndarray) -> float:
@@ -41,6 +43,7 @@ def quadratic_meta_gradient(
     The inner loss is (w - inner_optimum)' hessian (w - inner_optimum) / 2, and the outer loss
     is |w - outer_optimum|^2 / 2.
     """
-    jacobian = np.linalg.matrix_power(np.eye(len(w)) - lr * np.asarray(hessian), steps)
-    adapted = inner_optimum + jacobian @ (np.asarray(w) - inner_optimum)
+    w, inner_optimum, outer_optimum = map(float64, (w, inner_optimum, outer_optimum))
+    jacobian = np.linalg.matrix_power(np.eye(len(w)) - lr * float64(hessian), steps)
+    adapted = inner_optimum + jacobian @ (w - inner_optimum)
     return jacobian.T @ (adapted - outer_optimum)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays import float64
+
 
 class _Stream:
     """One environment's rows."""
@@ -34,7 +36,7 @@ class _Stream:
 
 
 def _each_step(formula: Callable[[_Stream, int], float], rewards: Any, *rest: Any) -> np.ndarray:
-    columns = np.broadcast_arrays(*(np.asarray(x, dtype=np.float64) for x in (rewards, *rest)))
+    columns = np.broadcast_arrays(*(float64(x) for x in (rewards, *rest)))
     result = np.zeros(columns[0].shape)
     for t, *env in np.ndindex(result.shape):
         result[t, *env] = formula(_Stream(*(column[:, *env] for column in columns)), t)
