@@ -42,12 +42,12 @@ def center_rewards(batch: Mapping[str, Any]) -> dict[str, Any]:
     if "reward" not in batch:
         raise ValueError(f"The batch needs a 'reward' field, but has only {list(batch)}.")
     (reward,) = as_floats(reward=batch["reward"])
-    real = torch.ones_like(reward, dtype=torch.bool)
+    mask = torch.ones_like(reward, dtype=torch.bool)
     if "mask" in batch:
-        real = as_flags("mask", batch["mask"]).to(reward.device)
-        if reward.shape[: real.ndim] != real.shape:
-            same_shape(reward=reward, mask=real)
-        real = real.reshape(real.shape + (1,) * (reward.ndim - real.ndim)).expand_as(reward)
+        mask = as_flags("mask", batch["mask"]).to(reward.device)
+        if reward.shape[: mask.ndim] != mask.shape:
+            same_shape(reward=reward, mask=mask)
+        mask = mask.reshape(mask.shape + (1,) * (reward.ndim - mask.ndim)).expand_as(reward)
     wide = widened(reward)
-    mean = torch.where(real, wide, 0).sum() / real.sum().clamp(min=1)
-    return {**batch, "reward": torch.where(real, wide - mean, 0).to(reward.dtype)}
+    mean = torch.where(mask, wide, 0).sum() / mask.sum().clamp(min=1)
+    return {**batch, "reward": torch.where(mask, wide - mean, 0).to(reward.dtype)}

@@ -30,19 +30,19 @@ def sgd_step(
     """
     named = _named(params)
     _check_loss(loss)
-    learning = {name: p for name, p in named.items() if p.requires_grad}
-    if not learning:
+    trainable = {name: p for name, p in named.items() if p.requires_grad}
+    if not trainable:
         raise ValueError("No parameter requires a gradient. Call requires_grad_() on them first.")
     grads = torch.autograd.grad(
         loss,
-        list(learning.values()),
+        list(trainable.values()),
         create_graph=second_order,
         retain_graph=True,
         allow_unused=True,
     )
     if all(grad is None for grad in grads):
         raise ValueError("loss uses none of these parameters. Was it computed from other ones?")
-    return apply_gradients(named, dict(zip(learning, grads, strict=True)), lr)
+    return apply_gradients(named, dict(zip(trainable, grads, strict=True)), lr)
 
 
 def apply_gradients(

@@ -46,8 +46,8 @@ def contrastive_loss(
     # Cap before exp: exp(89) is inf in float32, and its gradient NaN even once capped.
     scale = widened(log_scale).reshape(()).clamp(max=math.log(100)).exp()
     logits = scale * _unit_rows(a) @ _unit_rows(b).T
-    match = torch.arange(len(a), device=a.device)
-    total = cross_entropy(logits, match) + cross_entropy(logits.T, match)
+    labels = torch.arange(len(a), device=a.device)
+    total = cross_entropy(logits, labels) + cross_entropy(logits.T, labels)
     return (total if reduction == "sum" else total / 2).to(a.dtype)
 
 

@@ -21,7 +21,9 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "sigmoid": nn.Sigmoid,
     "softplus": nn.Softplus,
 }
-_LINEAR_MAPS = (nn.Linear, nn.modules.conv._ConvNd)
+_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+_TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_LINEAR_MAPS = (nn.Linear, *_CONVOLUTIONS, *_TRANSPOSED)
 
 
 def mlp(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ._devices import readable
-from ._fast import moments as _fast_moments
+from ._fast import moments as _fast
 from ._fast.shortcuts import shortcut
 from ._inputs import TensorLike, as_flags, as_floats, as_tensor, count, number, same_shape
 from .errors import ShapeError
@@ -58,7 +58,7 @@ class RunningMeanStd(_Statistics):
         self.register_buffer("var", torch.ones(sizes, dtype=torch.float64))
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
 
-    @shortcut(_fast_moments.update)
+    @shortcut(_fast.update)  # on a CPU, this and the merge are one compiled loop
     def update(self, batch: TensorLike) -> None:
         """Take in `[N, *shape]` rows. An empty batch changes nothing."""
         rows = _finite_float64("batch", batch, self.mean.device)
@@ -82,11 +82,11 @@ class RunningMeanStd(_Statistics):
     def _absorb(self, mean: Tensor, var: Tensor, n: float) -> None:
         total = self.count + n
         old, new = self.count / total, n / total
-        gap = mean - self.mean
-        merged_var = old * self.var + new * var + (old * gap) * (new * gap)
+        delta = mean - self.mean
+        merged_var = old * self.var + new * var + (old * delta) * (new * delta)
         if readable(merged_var) and not merged_var.isfinite().all():
             raise ValueError("The variance overflows float64. Scale the data down first.")
-        self.mean.add_(new * gap)
+        self.mean.add_(new * delta)
         self.var.copy_(merged_var)
         self.count.copy_(total)
 

@@ -8,7 +8,7 @@ A floating `terminated` is a probability. `gamma` and `lam` are numbers or shape
 import torch
 from torch import Tensor
 
-from ._fast import returns as _fast_returns
+from ._fast import returns as _fast
 from ._fast.shortcuts import shortcut
 from ._inputs import TensorLike, count
 from ._rollout import Rollout
@@ -16,7 +16,7 @@ from ._rollout import Rollout
 __all__ = ["discounted_returns", "gae", "lambda_returns", "n_step_returns"]
 
 
-@shortcut(_fast_returns.discounted_returns)
+@shortcut(_fast.discounted_returns)  # compiled on a CPU, and by doubling on a GPU
 def discounted_returns(
     rewards: TensorLike,
     next_values: TensorLike | None = None,
@@ -29,10 +29,14 @@ def discounted_returns(
 
     Without `next_values`, a cut-off episode is scored as if nothing more would have come.
     """
-    values = {} if next_values is None else {"next_values": next_values}
-    r = Rollout(rewards=rewards, **values, terminated=terminated, truncated=truncated, gamma=gamma)
-    bootstrap = torch.where(r.stop, r.next_values, 0)
-    return r.scan(r.rewards + r.discount * bootstrap, r.discount)
+    series = {} if next_values is None else {"next_values": next_values}
+    r = Rollout(terminated, truncated, gamma, rewards=rewards, **series)
+
+    returns, G = [], torch.tensor(0.0)
+    for t in reversed(range(len(r.rewards))):
+        G = r.rewards[t] + r.discount[t] * torch.where(r.stop[t], r.next_values[t], G)
+        returns.append(G)
+    return r.stack(returns[::-1])
 
 
 def n_step_returns(
@@ -49,20 +53,15 @@ def n_step_returns(
     Near an episode's end the sum is shorter, and so is the discount on the bootstrap.
     """
     n = count("n", n)
-    r = Rollout(
-        rewards=rewards,
-        next_values=next_values,
-        terminated=terminated,
-        truncated=truncated,
-        gamma=gamma,
-    )
+    r = Rollout(terminated, truncated, gamma, rewards=rewards, next_values=next_values)
+
     returns = r.rewards + r.discount * r.next_values
     for _ in range(min(n, len(returns)) - 1):  # each pass looks one step further
         returns = r.rewards + r.discount * torch.where(r.stop, r.next_values, returns.roll(-1, 0))
     return returns.to(r.dtype)
 
 
-@shortcut(_fast_returns.lambda_returns)
+@shortcut(_fast.lambda_returns)  # compiled on a CPU, and by doubling on a GPU
 def lambda_returns(
     rewards: TensorLike,
     next_values: TensorLike,
@@ -76,18 +75,17 @@ def lambda_returns(
 
     Where the data stops there is no G[t + 1], and next_values[t] takes the whole weight.
     """
-    r = Rollout(
-        rewards=rewards,
-        next_values=next_values,
-        terminated=terminated,
-        truncated=truncated,
-        gamma=gamma,
-    )
-    trace = torch.where(r.stop, 0, r.fraction("lam", lam))
-    return r.scan(r.rewards + r.discount * (1 - trace) * r.next_values, r.discount * trace)
+    r = Rollout(terminated, truncated, gamma, lam, rewards=rewards, next_values=next_values)
+
+    returns, G = [], torch.tensor(0.0)
+    for t in reversed(range(len(r.rewards))):
+        G = torch.where(r.stop[t], r.next_values[t], G)
+        G = r.rewards[t] + r.discount[t] * ((1 - r.lam[t]) * r.next_values[t] + r.lam[t] * G)
+        returns.append(G)
+    return r.stack(returns[::-1])
 
 
-@shortcut(_fast_returns.gae)
+@shortcut(_fast.gae)  # compiled on a CPU, and by doubling on a GPU
 def gae(
     rewards: TensorLike,
     values: TensorLike,
@@ -98,17 +96,17 @@ def gae(
     gamma: TensorLike,
     lam: TensorLike,
 ) -> Tensor:
-    """A[t] = delta[t] + gamma * lam * A[t + 1], where delta is the TD error.
+    """A[t] = delta[t] + gamma * lam * A[t + 1].
 
+    delta[t] = r[t] + gamma * next_values[t] - values[t] is the TD error.
     A time limit stops the sum but keeps its bootstrap, which one `done` flag cannot say.
     """
-    r = Rollout(
-        rewards=rewards,
-        values=values,
-        next_values=next_values,
-        terminated=terminated,
-        truncated=truncated,
-        gamma=gamma,
-    )
+    series = {"rewards": rewards, "values": values, "next_values": next_values}
+    r = Rollout(terminated, truncated, gamma, lam, **series)
+
     delta = r.rewards + r.discount * r.next_values - r.values
-    return r.scan(delta, r.discount * r.fraction("lam", lam))
+    advantages, A = [], torch.tensor(0.0)
+    for t in reversed(range(len(delta))):
+        A = delta[t] + r.discount[t] * r.lam[t] * torch.where(r.stop[t], 0, A)
+        advantages.append(A)
+    return r.stack(advantages[::-1])

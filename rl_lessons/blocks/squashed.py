@@ -10,7 +10,7 @@ from torch.nn.functional import logsigmoid
 
 from ._bounded import BoundedNormal
 from ._devices import moved
-from ._fast import squashed as _fast_squashed
+from ._fast import squashed as _fast
 from ._fast.shortcuts import shortcut
 from ._inputs import TensorLike, as_floats, as_tensor, broadcast_to_one, positive, widened
 from .gaussians import LOG_SQRT_2PI
@@ -60,7 +60,7 @@ class TanhTransform(transforms.TanhTransform):
 class SquashedNormal(BoundedNormal):
     """tanh(N(loc, scale)), stretched onto [low, high]. Element by element, as `Normal` is."""
 
-    @shortcut(_fast_squashed.rsample_with_log_prob)
+    @shortcut(_fast.rsample_with_log_prob)  # fused on a CPU, with a hand-written gradient
     def rsample_with_log_prob(
         self, sample_shape: Sequence[int] = (), *, generator: torch.Generator | None = None
     ) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ._devices import moved
-from ._fast import targets as _fast_targets
+from ._fast import targets as _fast
 from ._fast.shortcuts import shortcut
 from ._inputs import number, same_shape
 
@@ -16,7 +16,7 @@ __all__ = ["hard_update", "soft_update"]
 Weights: TypeAlias = nn.Module | Tensor | Iterable[nn.Module | Tensor] | Mapping[str, Tensor]
 
 
-@shortcut(_fast_targets.soft_update)
+@shortcut(_fast.soft_update)  # the same steps, with the tensors paired more quickly
 def soft_update(*, target: Weights, source: Weights, tau: float) -> None:
     """target = (1 - tau) * target + tau * source, in place.
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import rl_lessons as rl
@@ -26,7 +27,9 @@ def rollout(seed, shape, dtype=np.float64):
 
 
 @given(seeds, shapes, st.sampled_from([np.float32, np.float64]), st.sampled_from([0, 0.5, 1.0]))
-def test_one_pass_and_doubling_both_give_the_references_returns(seed, shape, dtype, lam):
+def test_one_pass_the_scans_and_the_shown_loop_all_give_the_references_returns(
+    seed, shape, dtype, lam
+):
     (r, v, later), ends = rollout(seed, shape, dtype)
     later[ends["terminated"]] = torch.nan
     calls = {"gae": (r, v, later), "lambda_returns": (r, later), "discounted_returns": (r, later)}
@@ -35,17 +38,33 @@ def test_one_pass_and_doubling_both_give_the_references_returns(seed, shape, dty
         expected = torch.as_tensor(getattr(reference, name)(*series, **options)).to(r)
         with switched_off():
             doubled = getattr(rl, name)(*series, **options)
-        for got in (getattr(returns, name)(*series, **options), doubled):
+        shown = getattr(rl, name).__wrapped__(*series, **options)
+        scanned = getattr(rl, name)(*series, **options | {"terminated": ends["terminated"] * 1.0})
+        for got in (getattr(returns, name)(*series, **options), doubled, shown, scanned):
             assert_close(got, expected, atol=1e-4 if dtype is np.float32 else 1e-12, rtol=0)
 
 
 @given(seeds, shapes)
-def test_strides_and_a_gradient_change_no_digit(seed, shape):
+def test_strides_and_the_shown_loop_change_no_digit(seed, shape):
     series, ends = rollout(seed, shape, np.float32)
     expected = rl.gae(*series, **ends, lam=0.7)
     strided = torch.stack([series, series], -1)[..., 0]
     assert rl.gae(*strided, **ends, lam=0.7).equal(expected)
-    assert rl.gae(*series.requires_grad_(), **ends, lam=0.7).equal(expected)
+    assert rl.gae.__wrapped__(*series.requires_grad_(), **ends, lam=0.7).equal(expected)
+
+
+@pytest.mark.parametrize("name", ["discounted_returns", "lambda_returns", "gae"])
+def test_a_long_rollout_has_the_shown_loops_values_and_gradients(name):
+    inputs = torch.rand(6, 70, 2, generator=torch.Generator().manual_seed(0)).double()
+    r, v, later, terminated, gamma, lam = inputs.requires_grad_()
+    series = (r, v, later) if name == "gae" else (r, later)
+    options = {"terminated": terminated / 9, "truncated": v > 0.9, "gamma": gamma}
+    options |= {} if name == "discounted_returns" else {"lam": lam}
+    got, expected = (
+        (out := f(*series, **options), torch.autograd.grad(out.sum(), inputs, retain_graph=True))
+        for f in (getattr(rl, name), getattr(rl, name).__wrapped__)
+    )
+    assert_close(got, expected)
 
 
 @pytest.mark.parametrize("method", [scan.scan, scan.doubling])
@@ -59,8 +78,9 @@ def test_a_scan_has_right_first_and_second_derivatives_and_keeps_nan_in_its_epis
     assert method(terms, decay, stop).isnan().nonzero().tolist() == [[4, 0], [5, 0], [6, 0]]
 
 
-def test_torchs_transforms_see_through_the_returns():
-    (r, v, later), ends = rollout(1, (6, 2))
+@pytest.mark.parametrize("steps", [6, 40])
+def test_torchs_transforms_see_through_the_returns(steps):
+    (r, v, later), ends = rollout(1, (steps, 2))
 
     def advantages(values):
         return rl.gae(r, values, later, **ends, lam=0.5)
@@ -69,6 +89,9 @@ def test_torchs_transforms_see_through_the_returns():
     assert expected.any()
     assert_close(torch.func.jacrev(advantages)(v), expected)
     assert_close(torch.func.jacfwd(advantages)(v), expected)
+    with forward_ad.dual_level():
+        slope = forward_ad.unpack_dual(advantages(forward_ad.make_dual(v, r))).tangent
+    assert_close(slope, (expected * r).sum((-2, -1)))
     assert_close(torch.vmap(advantages)(torch.stack([v, r]))[1], advantages(r))
 
 
@@ -145,6 +168,15 @@ def test_a_squashed_draw_has_the_bodys_values_and_right_derivatives():
     assert_close(draw(loc, scale), expected)
     assert torch.autograd.gradcheck(draw, (loc, scale))
     assert torch.autograd.gradgradcheck(draw, (loc, scale))
+
+
+def test_a_squashed_draw_keeps_a_forward_derivative():
+    loc = torch.zeros(3, requires_grad=True)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(loc, torch.ones(3))
+        action, _ = rl.SquashedNormal(dual, 1.0).rsample_with_log_prob(generator=torch.Generator())
+        action, slope = forward_ad.unpack_dual(action)
+    assert_close(slope, 1 - action.square())
 
 
 def test_a_polyak_step_is_the_bodys():

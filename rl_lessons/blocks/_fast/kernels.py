@@ -57,10 +57,7 @@ class Kernel:
     def run(self) -> Callable[..., Any]:
         kinds = list(dict.fromkeys(self.signature.replace("real", t) for t in ("f4", "f8")))
         options = {"nogil": True, "error_model": "numpy", **self.options}
-        try:
-            return _numba().njit(kinds, cache=True, **options)(self.loop)
-        except Exception:  # no folder to cache in, a full disk, or a damaged cache file
-            return _numba().njit(kinds, **options)(self.loop)
+        return _numba().njit(kinds, cache=True, **options)(self.loop)
 
 
 def kernel(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Kernel]:
@@ -73,18 +70,20 @@ def on_host(x: Any) -> np.ndarray | None:
     kind = type(x)
     if kind is np.ndarray:
         return x if x.flags.writeable and x.flags.aligned else None
-    if (kind is not Tensor and kind is not nn.Parameter) or forward_ad._current_level >= 0:
+    if kind is not Tensor and kind is not nn.Parameter:
         return None
     try:
-        return x.numpy()
+        array = x.numpy()
     except (RuntimeError, TypeError):  # it needs a gradient, is on a GPU, or is under vmap
         return None
+    return array if array.dtype.kind != "f" or forward_ad.unpack_dual(x).tangent is None else None
 
 
 def is_ordinary(*tensors: Tensor) -> bool:
     """Whether a kernel could take them inside an `autograd.Function`."""
     return usable() and all(
         type(x) in (Tensor, nn.Parameter)
+        and forward_ad.unpack_dual(x).tangent is None
         and on_host(x.detach() if x.requires_grad else x) is not None
         for x in tensors
     )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .kernels import kernel, on_host
+from .kernels import kernel, on_host, usable
 
 
 @kernel("(real[:, ::1], f8[::1], f8[::1], f8[::1])")
@@ -27,9 +27,13 @@ def _absorb(rows: Any, mean: Any, var: Any, count: Any) -> bool:
     old, new = count[0] / total, n / total
     for j in range(width):
         missed = rest[j] / n
-        gap, own = centre[j] + missed - mean[j], squares[j] / n - missed * missed
-        centre[j] = mean[j] + new * gap
-        squares[j] = old * var[j] + new * (0.0 if own < 0 else own) + (old * gap) * (new * gap)
+        delta, batch_var = centre[j] + missed - mean[j], squares[j] / n - missed * missed
+        centre[j] = mean[j] + new * delta
+        squares[j] = (
+            old * var[j]
+            + new * (0.0 if batch_var < 0 else batch_var)
+            + (old * delta) * (new * delta)
+        )
         if not np.isfinite(squares[j]):
             return False
     for j in range(width):
@@ -39,9 +43,11 @@ def _absorb(rows: Any, mean: Any, var: Any, count: Any) -> bool:
 
 
 def update(self: Any, batch: Any) -> Any:
-    rows, own = on_host(batch), [self._buffers[name] for name in ("mean", "var", "count")]
-    mean, var, count = map(on_host, own)
-    if rows is None or mean is None or var is None or count is None or not self._merges_as_usual:
+    if not (usable() and self._merges_as_usual):
+        return NotImplemented
+    rows, buffers = on_host(batch), [self._buffers[name] for name in ("mean", "var", "count")]
+    mean, var, count = map(on_host, buffers)
+    if rows is None or mean is None or var is None or count is None:
         return NotImplemented
     fits = rows.size and rows.ndim and rows.shape[1:] == mean.shape == var.shape and not count.ndim
     if not fits or rows.dtype not in (np.float32, np.float64):
@@ -51,5 +57,5 @@ def update(self: Any, batch: Any) -> Any:
     flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
     if not _absorb.run(flat, mean.ravel(), var.ravel(), count.ravel()):
         return NotImplemented
-    torch.autograd.graph.increment_version(own)
+    torch.autograd.graph.increment_version(buffers)
     return None

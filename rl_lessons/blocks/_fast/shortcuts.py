@@ -2,11 +2,8 @@
 
 import functools
 import inspect
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
-
-from .kernels import usable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,13 +15,12 @@ def shortcut(fast: Callable[..., Any]) -> Callable[[F], F]:
     def decorate(body: F) -> F:
         @functools.wraps(body)
         def either(*args: Any, **keywords: Any) -> Any:
-            if usable():
-                try:
-                    if (result := fast(*args, **keywords)) is not NotImplemented:
-                        return result
-                except TypeError as error:
-                    if error.__traceback__ and error.__traceback__.tb_next:
-                        raise  # it was not the arguments' names, which the body complains about
+            try:
+                if (result := fast(*args, **keywords)) is not NotImplemented:
+                    return result
+            except TypeError as error:
+                if error.__traceback__ and error.__traceback__.tb_next:
+                    raise  # it was not the arguments' names, which the body complains about
             return body(*args, **keywords)
 
         return cast(F, either)
@@ -32,14 +28,5 @@ def shortcut(fast: Callable[..., Any]) -> Callable[[F], F]:
     return decorate
 
 
-def body_of(function: Any) -> Any:
-    """The function as it would be without a shortcut."""
-    code = getattr(function, "__code__", None)
-    return function.__wrapped__ if code and code.co_filename == __file__ else function
-
-
 def source_of(thing: Any) -> str:
-    """Its source, less the lines that name a shortcut or a kernel's types."""
-    return re.sub(
-        r'(?m)^ *@(shortcut\(_fast_\w+\.\w+|kernel\("\(real.*)\)\n', "", inspect.getsource(thing)
-    )
+    return inspect.getsource(thing)

@@ -18,19 +18,23 @@ class SquashedDraw(torch.autograd.Function):
     def forward(ctx: Any, loc: Tensor, scale: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         u = loc + scale * noise
         ctx.save_for_backward(loc, scale, noise)
-        ctx.unit = u.tanh()
+        ctx.action = u.tanh()
         # -log(1 - tanh(u)^2) = 2 |u| + 2 log(1 + exp(-2 |u|)) - log 4
         size = u.abs_()
         log_prob = torch.rsub(scale.log(), _CONSTANT).expand_as(u).addcmul(noise, noise, value=-0.5)
         log_prob.add_(size, alpha=2).add_(size.mul_(-2).exp_().log1p_(), alpha=2)
-        return ctx.unit.clone(), log_prob
+        return ctx.action.clone(), log_prob
 
     @staticmethod
-    def backward(ctx: Any, of_unit: Tensor, of_log_prob: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(
+        ctx: Any, grad_action: Tensor, grad_log_prob: Tensor
+    ) -> tuple[Tensor, Tensor, None]:
         loc, scale, noise = ctx.saved_tensors
-        unit = (loc + scale * noise).tanh() if torch.is_grad_enabled() else ctx.unit
-        of_u = torch.ops.aten.tanh_backward(of_unit, unit).addcmul(of_log_prob, unit, value=2)
-        return of_u, (of_u * noise).addcdiv(of_log_prob, scale, value=-1), None
+        action = (loc + scale * noise).tanh() if torch.is_grad_enabled() else ctx.action
+        grad_u = torch.ops.aten.tanh_backward(grad_action, action).addcmul(
+            grad_log_prob, action, value=2
+        )
+        return grad_u, (grad_u * noise).addcdiv(grad_log_prob, scale, value=-1), None
 
 
 def rsample_with_log_prob(self: Any, sample_shape: Any = (), *, generator: Any = None) -> Any:

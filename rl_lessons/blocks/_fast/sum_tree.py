@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .kernels import kernel, on_host
+from .kernels import kernel, on_host, usable
 
 LARGEST_WEIGHT = 1e250  # so that no sum over a buffer overflows float64
 GROUP = 8  # leaves under each of the lowest nodes
@@ -13,7 +13,7 @@ GROUP = 8  # leaves under each of the lowest nodes
 
 
 @kernel("(f8[::1], f8[::1], i8[::1], f8[::1])")
-def _climb(nodes: Any, leaves: Any, index: Any, weights: Any) -> bool:
+def _set_leaves(nodes: Any, leaves: Any, index: Any, weights: Any) -> bool:
     """Of an index given twice, the last counts. False, with nothing set, if one is no leaf."""
     for i in index:
         if not 0 <= i < len(leaves):
@@ -36,7 +36,7 @@ def _climb(nodes: Any, leaves: Any, index: Any, weights: Any) -> bool:
 
 
 @kernel("(f8[::1], f8[::1], i8[::1], f8[::1], i8)")
-def _descend(nodes: Any, leaves: Any, node: Any, mass: Any, levels: int) -> None:
+def _find_leaves(nodes: Any, leaves: Any, node: Any, mass: Any, levels: int) -> None:
     """Turns each node into the leaf below it at which the weights pass `mass`."""
     for _ in range(levels):
         for i in range(len(node)):
@@ -53,41 +53,45 @@ def _descend(nodes: Any, leaves: Any, node: Any, mass: Any, levels: int) -> None
 
 
 def set_leaves(self: Any, index: np.ndarray, weights: np.ndarray) -> Any:
-    if index.ndim != 1 or index.shape != weights.shape:
+    if not usable() or index.ndim != 1 or index.shape != weights.shape:
         return NotImplemented
     index, weights = index.astype(np.int64), weights.astype(np.float64)
-    return None if _climb.run(self._nodes, self.leaves, index, weights) else NotImplemented
+    return None if _set_leaves.run(self._nodes, self.leaves, index, weights) else NotImplemented
 
 
 def find(self: Any, fractions: np.ndarray, *, first: Any = 0, span: int | None = None) -> Any:
+    if not usable():
+        return NotImplemented
     node, span = np.empty(fractions.shape, np.int64), span or len(self.leaves)
     node[...] = (len(self.leaves) + first) // span
     mass, levels = fractions * self._nodes[node], (span // GROUP).bit_length() - 1
-    _descend.run(self._nodes, self.leaves, node.ravel(), mass.ravel(), levels)
+    _find_leaves.run(self._nodes, self.leaves, node.ravel(), mass.ravel(), levels)
     return node
 
 
 @kernel("(i8[::1], f8[::1], i8, f8)")
-def _raise(slots: Any, priorities: Any, held: int, alpha: float) -> float:
+def _to_weights(slots: Any, priorities: Any, size: int, alpha: float) -> float:
     """Turns priorities into weights, and gives the largest, or -1 if anything is out of range."""
     largest = 0.0
     for i in range(len(slots)):
         weight = priorities[i] ** alpha if priorities[i] > 0 else 0.0
-        if not (0 <= slots[i] < held and 0 <= priorities[i] < np.inf and weight <= LARGEST_WEIGHT):
+        if not (0 <= slots[i] < size and 0 <= priorities[i] < np.inf and weight <= LARGEST_WEIGHT):
             return -1.0
         priorities[i], largest = weight, max(largest, weight)
     return largest
 
 
 def update_priorities(self: Any, index: Any, priorities: Any) -> Any:
+    if not usable():
+        return NotImplemented
     slots, given = on_host(index), on_host(priorities)
     if slots is None or given is None or slots.shape != given.shape:
         return NotImplemented
     if slots.dtype != np.int64 or given.dtype.kind != "f":
         return NotImplemented
     slots, weights = slots.ravel(), given.astype(np.float64).ravel()
-    if (largest := _raise.run(slots, weights, len(self), self.alpha)) < 0:
+    if (largest := _to_weights.run(slots, weights, len(self), self.alpha)) < 0:
         return NotImplemented
-    _climb.run(self._tree._nodes, self._tree.leaves, slots, weights)
+    _set_leaves.run(self._tree._nodes, self._tree.leaves, slots, weights)
     self._highest = max(self._highest, largest)
     return None

@@ -1,12 +1,16 @@
-"""A Polyak step in one call of torch, for two modules that are built alike."""
+"""A Polyak step that pairs the weights of two like modules without building their names."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from .kernels import usable
+
 
 def soft_update(*, target: Any, source: Any, tau: Any) -> Any:
+    if not usable():
+        return NotImplemented
     olds: list[Tensor] = []
     news: list[Tensor] = []
     if not (isinstance(tau, float) and 0 < tau < 1 and _matched(target, source, olds, news)):
@@ -14,7 +18,8 @@ def soft_update(*, target: Any, source: Any, tau: Any) -> Any:
     if not olds or len({*map(id, olds), *map(id, news)}) < 2 * len(olds):  # tied weights
         return NotImplemented
     with torch.no_grad():
-        torch._foreach_lerp_(olds, news, tau)
+        for old, new in zip(olds, news, strict=True):
+            old.lerp_(new, tau)
     return None
 
 

@@ -68,8 +68,8 @@ class Store:
         if self.eviction == "fifo":
             return slots % self.capacity
         late = slots >= self.capacity
-        tickets = self.capacity if self.eviction == "random" else slots[late] + 1
-        drawn = (self._rng.random(late.sum()) * tickets).astype(np.int64)
+        choices = self.capacity if self.eviction == "random" else slots[late] + 1
+        drawn = (self._rng.random(late.sum()) * choices).astype(np.int64)
         slots[late] = np.where(drawn < self.capacity, drawn, -1)
         return slots
 
@@ -104,16 +104,16 @@ class Store:
                     f"The state was saved with {name}={state.get(name)!r}, but this buffer has "
                     f"{name}={own!r}. Make the buffer with the saved value."
                 )
-        # Restore into a twin, so that a damaged state leaves this buffer as it was.
-        twin = type(self)(**self._settings(), device=self.device)
+        # Restore into a new buffer, so that a damaged state leaves this one as it was.
+        loaded = type(self)(**self._settings(), device=self.device)
         try:
-            twin._rng.bit_generator.state = state["generator"]
-            twin._seen = count("seen", state["seen"], least=0)
-            twin._fields.dtypes = dict(state["dtypes"])
-            twin._restore(state)
+            loaded._rng.bit_generator.state = state["generator"]
+            loaded._seen = count("seen", state["seen"], least=0)
+            loaded._fields.dtypes = dict(state["dtypes"])
+            loaded._restore(state)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"The state is damaged, so nothing was loaded: {error!r}") from error
-        vars(self).update(vars(twin))
+        vars(self).update(vars(loaded))
 
     def _settings(self) -> dict[str, Any]:
         """The constructor's arguments that give the saved contents their meaning."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._fast import sum_tree as _fast_tree
+from .._fast import sum_tree as _fast
 from .._fast.shortcuts import shortcut
 from .._fast.sum_tree import GROUP
 
@@ -13,7 +13,7 @@ class SumTree:
     """Node i holds the sum of nodes 2i and 2i + 1, and the root is node 1.
 
     Each node of the lowest level sums a group of 8 leaves. They lie side by side in memory, so
-    reading all 8 is quick, and the nodes take a quarter of the room that the leaves do.
+    reading all 8 is quick, and the nodes take a quarter of the memory that the leaves do.
     """
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class SumTree:
             self.leaves, self._nodes = np.zeros(size), np.zeros(2 * size // GROUP)
             self.set(np.arange(len(old)), old)
 
-    @shortcut(_fast_tree.set_leaves)
+    @shortcut(_fast.set_leaves)  # the same walk, as a compiled loop
     def set(self, index: np.ndarray, weights: np.ndarray) -> None:
         """Set distinct leaves, growing the tree if need be."""
         self.reserve(int(index.max(initial=0)) + 1)
@@ -51,7 +51,7 @@ class SumTree:
             node = node // 2
             self._nodes[node] = self._nodes[2 * node] + self._nodes[2 * node + 1]
 
-    @shortcut(_fast_tree.find)
+    @shortcut(_fast.find)  # the same walk, as a compiled loop
     def find(
         self, fractions: np.ndarray, *, first: np.ndarray | int = 0, span: int | None = None
     ) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Replay in proportion to surprise."""
+"""Prioritized experience replay."""
 
 import sys
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from .._devices import upload
-from .._fast import sum_tree as _fast_tree
+from .._fast import sum_tree as _fast
 from .._fast.shortcuts import shortcut
 from .._fast.sum_tree import LARGEST_WEIGHT
 from .._inputs import Seed, TensorLike, as_tensor, count, number, same_shape
@@ -45,13 +45,13 @@ class PrioritizedBuffer(RowStore):
 
     def add(self, /, **fields: Any) -> None:
         """Store one row. The first add fixes the fields' names, shapes and types."""
-        self._admit(self._write(fields, batched=False))
+        self._give_max_priority(self._write(fields, batched=False))
 
     def extend(self, /, **fields: Any) -> None:
         """Store `[N, ...]` rows, exactly as N calls of `add` would."""
-        self._admit(self._write(fields, batched=True))
+        self._give_max_priority(self._write(fields, batched=True))
 
-    def _admit(self, slots: np.ndarray) -> None:
+    def _give_max_priority(self, slots: np.ndarray) -> None:
         self._tree.reserve(self.capacity or 0)
         self._tree.set(slots, np.full(len(slots), self._highest))
 
@@ -65,15 +65,15 @@ class PrioritizedBuffer(RowStore):
         if self._tree.total == 0:
             raise NotEnoughData("Every priority is 0. Add a small constant to the TD errors.")
         slots = self._tree.find(self._rng.random(batch_size))
-        chances = self._tree.leaves[slots]
-        weight = (chances.min() / chances) ** beta
+        priorities = self._tree.leaves[slots]
+        weight = (priorities.min() / priorities) ** beta
         return {
             **self._gather(slots, names),
             "index": upload(slots, self.device),
             "weight": upload(weight, self.device, torch.get_default_dtype()),
         }
 
-    @shortcut(_fast_tree.update_priorities)
+    @shortcut(_fast.update_priorities)  # the same steps, as compiled loops
     def update_priorities(self, index: TensorLike, priorities: TensorLike) -> None:
         """Set the priorities of sampled rows. For an index given twice, the last one counts."""
         index, priorities = as_tensor("index", index), as_tensor("priorities", priorities)
