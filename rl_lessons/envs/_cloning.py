@@ -28,11 +28,11 @@ def clone(env: Any, *, check: bool) -> Any:
             if lost and check:
                 _require_same_play(layer, lost)
     result = copy.deepcopy(env, memo)
-    twins = {id(layer): memo[id(layer)] for layer in originals if id(layer) in memo}
-    for twin in twins.values():
-        for name, x in vars(twin).items():
+    copies = {id(layer): memo[id(layer)] for layer in originals if id(layer) in memo}
+    for copied in copies.values():
+        for name, x in vars(copied).items():
             if isinstance(x, types.FunctionType):
-                vars(twin)[name] = _rebound(x, twins)
+                vars(copied)[name] = _rebound(x, copies)
     return result
 
 
@@ -94,15 +94,17 @@ def _alike(a: np.ndarray, b: np.ndarray) -> bool:
     return a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-3, equal_nan=True)
 
 
-def _rebound(function: types.FunctionType, twins: dict[int, Any]) -> types.FunctionType:
+def _rebound(function: types.FunctionType, copies: dict[int, Any]) -> types.FunctionType:
     """The function, reading the copy wherever a variable that it uses holds the original."""
     code, scope, closure = function.__code__, function.__globals__, function.__closure__ or ()
-    names = {name: twins[id(scope[name])] for name in code.co_names if id(scope.get(name)) in twins}
+    names = {
+        name: copies[id(scope[name])] for name in code.co_names if id(scope.get(name)) in copies
+    }
     cells = [
-        types.CellType(twins[id(cell.cell_contents)]) if id(cell.cell_contents) in twins else cell
+        types.CellType(copies[id(cell.cell_contents)]) if id(cell.cell_contents) in copies else cell
         for cell in closure
     ]
-    defaults = tuple(twins.get(id(x), x) for x in function.__defaults__ or ())
+    defaults = tuple(copies.get(id(x), x) for x in function.__defaults__ or ())
     new = types.FunctionType(code, scope | names if names else scope, None, defaults, tuple(cells))
     new.__kwdefaults__ = function.__kwdefaults__
     vars(new).update(vars(function))

@@ -8,35 +8,49 @@ import torch
 from torch import Tensor
 
 from ..blocks._fast.kernels import kernel, usable
-from .control import _TILT, _TRACK, CartPole, Pendulum
+from .control import _THETA_THRESHOLD, _X_THRESHOLD, CartPole, Pendulum
 from .world import World
 
 _SIGNATURE = "(f8[:, ::1], {}[::1], f8, f8[:, ::1], f8[::1], b1[::1])"
 
 
 @kernel(_SIGNATURE.format("i8"))
-def _cart_pole(state: Any, action: Any, gravity: float, out: Any, reward: Any, ended: Any) -> None:
-    mass, pole_mass, half_pole, dt = 1.1, 0.1, 0.5, 0.02
+def _cart_pole(
+    state: Any, action: Any, gravity: float, out: Any, reward: Any, terminated: Any
+) -> None:
+    total_mass, pole_mass, half_length, dt = 1.1, 0.1, 0.5, 0.02
     for i in range(len(state)):
-        place, speed, angle, spin = state[i]
-        sin, cos = math.sin(angle), math.cos(angle)
-        push = (20 * action[i] - 10 + pole_mass * half_pole * spin**2 * sin) / mass
-        turning = (gravity * sin - cos * push) / (half_pole * (4 / 3 - pole_mass * cos**2 / mass))
-        speeding = push - pole_mass * half_pole * turning * cos / mass
-        out[i] = place + dt * speed, speed + dt * speeding, angle + dt * spin, spin + dt * turning
-        reward[i], ended[i] = 1, abs(out[i, 0]) > _TRACK or abs(out[i, 2]) > _TILT
+        x, x_dot, theta, theta_dot = state[i]
+        sin, cos = math.sin(theta), math.cos(theta)
+        push = (20 * action[i] - 10 + pole_mass * half_length * theta_dot**2 * sin) / total_mass
+        theta_acc = (gravity * sin - cos * push) / (
+            half_length * (4 / 3 - pole_mass * cos**2 / total_mass)
+        )
+        x_acc = push - pole_mass * half_length * theta_acc * cos / total_mass
+        out[i] = (
+            x + dt * x_dot,
+            x_dot + dt * x_acc,
+            theta + dt * theta_dot,
+            theta_dot + dt * theta_acc,
+        )
+        reward[i], terminated[i] = (
+            1,
+            abs(out[i, 0]) > _X_THRESHOLD or abs(out[i, 2]) > _THETA_THRESHOLD,
+        )
 
 
 @kernel(_SIGNATURE.format("real"))
-def _pendulum(state: Any, torque: Any, gravity: float, out: Any, reward: Any, ended: Any) -> None:
+def _pendulum(
+    state: Any, torque: Any, gravity: float, out: Any, reward: Any, terminated: Any
+) -> None:
     real, dt = torque.dtype.type, 0.05
     for i in range(len(state)):
-        angle, spin = state[i]
-        tilt = (angle + math.pi) % (2 * math.pi) - math.pi
-        reward[i] = -(tilt**2 + 0.1 * spin**2 + real(0.001) * (torque[i] * torque[i]))
-        spin += (1.5 * gravity * math.sin(angle) + real(3) * torque[i]) * dt
-        spin = -8 if spin < -8 else 8 if spin > 8 else spin
-        out[i], ended[i] = (angle + spin * dt, spin), False
+        theta, theta_dot = state[i]
+        wrapped = (theta + math.pi) % (2 * math.pi) - math.pi
+        reward[i] = -(wrapped**2 + 0.1 * theta_dot**2 + real(0.001) * (torque[i] * torque[i]))
+        theta_dot += (1.5 * gravity * math.sin(theta) + real(3) * torque[i]) * dt
+        theta_dot = -8 if theta_dot < -8 else 8 if theta_dot > 8 else theta_dot
+        out[i], terminated[i] = (theta + theta_dot * dt, theta_dot), False
 
 
 # Not their subclasses, whose rules may differ.

@@ -31,15 +31,15 @@ def make(name: str, **keywords: Any) -> gymnasium.Env[Any, Any]:
 
 def renderable(env: Any) -> tuple[gymnasium.Env[Any, Any], bool]:
     """One environment that draws into arrays, and whether it was made here."""
-    made = _is_recipe(env)
+    made = _is_id_or_factory(env)
     if made:
         env = make(env, render_mode="rgb_array") if isinstance(env, str) else env()
-    if isinstance(env := _modern(env), VectorEnv) or env.render_mode != "rgb_array":
+    if isinstance(env := _as_gymnasium(env), VectorEnv) or env.render_mode != "rgb_array":
         raise ValueError("To watch, pass a single env= that was made with render_mode='rgb_array'.")
     return env, made
 
 
-class _Singles:
+class _EnvList:
     """One seed's ordinary environments, which wait to be reset."""
 
     def __init__(self, envs: Sequence[Any]) -> None:
@@ -50,14 +50,14 @@ class _Singles:
         self.obs = np.array([np.array(e.reset(seed=seed + i)[0]) for i, e in enumerate(self.envs)])
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        rows, following = [], []
+        rows, start_obs = [], []
         for env, action in zip(self.envs, actions, strict=True):
             obs, reward, terminated, truncated, _ = env.step(action)
             obs = np.array(obs)  # now, since the reset may write into the same array
             reward = np.asarray(reward).item()
             rows.append((reward, obs, bool(terminated), bool(truncated), True))
-            following.append(np.array(env.reset()[0]) if terminated or truncated else obs)
-        self.obs = np.array(following)
+            start_obs.append(np.array(env.reset()[0]) if terminated or truncated else obs)
+        self.obs = np.array(start_obs)
         return tuple(map(np.array, zip(*rows, strict=True)))
 
 
@@ -179,14 +179,14 @@ class GymnasiumCopies:
         self._made: list[Any] = []
         self._layers: set[int] = set()
         try:
-            first = self._new() if _is_recipe(env) else self._unshared(_modern(env))
+            first = self._new() if _is_id_or_factory(env) else self._unshared(_as_gymnasium(env))
             if isinstance(first, VectorEnv):
                 vectors = [first, *(self._new() for _ in seeds[1:])]
-                self.groups: Sequence[_Singles | _Vector] = [_Vector(one) for one in vectors]
+                self.groups: Sequence[_EnvList | _Vector] = [_Vector(one) for one in vectors]
             else:
                 Space._of(first.observation_space, "observation")  # before making many
                 every = [first, *(self._new() for _ in range(len(seeds) * envs - 1))]
-                self.groups = [_Singles(every[i : i + envs]) for i in range(0, len(every), envs)]
+                self.groups = [_EnvList(every[i : i + envs]) for i in range(0, len(every), envs)]
             observations, actions = self.groups[0].spaces
             self.observation_space = Space._of(observations, "observation")
             self.action_space = Space._of(actions, "action")
@@ -200,7 +200,7 @@ class GymnasiumCopies:
 
     def _new(self) -> Any:
         source = self._source
-        if _is_recipe(source):
+        if _is_id_or_factory(source):
             env = make(source) if isinstance(source, str) else source()
         else:
             try:
@@ -210,7 +210,7 @@ class GymnasiumCopies:
                     f"Several copies of this environment are needed, but it cannot be copied "
                     f"({error}). Pass a function that makes one, such as lambda: gym.make(...)."
                 ) from error
-        self._made.append(_modern(env))
+        self._made.append(_as_gymnasium(env))
         return self._unshared(self._made[-1])
 
     def _unshared(self, env: Any) -> Any:
@@ -265,11 +265,11 @@ class GymnasiumCopies:
             self._made.pop().close()
 
 
-def _is_recipe(env: Any) -> bool:
+def _is_id_or_factory(env: Any) -> bool:
     return isinstance(env, str | type) or (callable(env) and not hasattr(env, "step"))
 
 
-def _modern(env: Any) -> Any:
+def _as_gymnasium(env: Any) -> Any:
     if isinstance(env, gymnasium.Env | VectorEnv):
         return env
     if all(hasattr(env, name) for name in ("reset", "step", "observation_space", "action_space")):

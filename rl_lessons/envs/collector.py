@@ -119,7 +119,7 @@ class Collector:
         while wanted is None or wanted.any():
             obs = self._copies.obs
             chosen, outcome = self._step(policy, wanted)
-            self._score(outcome)
+            self._record_episodes(outcome)
             row = {"obs": obs, **chosen, **{name: getattr(outcome, name) for name in _RESULTS}}
             if wanted is None and outcome.real is None:
                 break
@@ -133,12 +133,12 @@ class Collector:
     def _step(
         self, policy: Callable[[Tensor], Any], wanted: np.ndarray | None
     ) -> tuple[Batch, Outcome]:
-        chosen = self._ask(policy)
-        return chosen, self._copies.step(self._sendable(chosen["action"]), wanted)
+        chosen = self._act(policy)
+        return chosen, self._copies.step(self._env_action(chosen["action"]), wanted)
 
-    def _ask(self, policy: Callable[[Tensor], Any]) -> Batch:
-        answer = policy(self.obs)
-        named = answer if isinstance(answer, Mapping) else {"action": answer}
+    def _act(self, policy: Callable[[Tensor], Any]) -> Batch:
+        output = policy(self.obs)
+        named = output if isinstance(output, Mapping) else {"action": output}
         if "action" not in named or named.keys() & {"obs", *_RESULTS}:
             raise ValueError(
                 f"The policy returned the fields {list(named)}. It needs 'action', and may not "
@@ -154,7 +154,7 @@ class Collector:
                 )
         return chosen
 
-    def _sendable(self, action: Tensor) -> Tensor:
+    def _env_action(self, action: Tensor) -> Tensor:
         space = self.action_space
         if not space.n:
             if readable(action) and action.isnan().any():
@@ -166,7 +166,7 @@ class Collector:
             )
         return action
 
-    def _score(self, outcome: Outcome) -> None:
+    def _record_episodes(self, outcome: Outcome) -> None:
         real = True if outcome.real is None else outcome.real
         self._returns += np.where(real, outcome.reward.numpy(force=True), 0)
         ended = (outcome.terminated | outcome.truncated).numpy(force=True) & real

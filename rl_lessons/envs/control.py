@@ -14,7 +14,7 @@ from .world import World
 
 __all__ = ["CartPole", "Pendulum"]
 
-_TRACK, _TILT = 2.4, math.radians(12)
+_X_THRESHOLD, _THETA_THRESHOLD = 2.4, math.radians(12)
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class CartPole(World):
     time_limit: int | None = 500
 
     observation_space = Space(
-        low=[-2 * _TRACK, -math.inf, -2 * _TILT, -math.inf],
-        high=[2 * _TRACK, math.inf, 2 * _TILT, math.inf],
+        low=[-2 * _X_THRESHOLD, -math.inf, -2 * _THETA_THRESHOLD, -math.inf],
+        high=[2 * _X_THRESHOLD, math.inf, 2 * _THETA_THRESHOLD, math.inf],
     )
     action_space = Space(2)
 
@@ -40,16 +40,17 @@ class CartPole(World):
         return rng.uniform(-0.05, 0.05, size=4)
 
     def step(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        gravity, mass, pole_mass, half_pole, dt = 9.8, 1.1, 0.1, 0.5, 0.02
-        _, speed, angle, spin = state.unbind(-1)
-        sin, cos = angle.sin(), angle.cos()
-        push = (20 * action - 10 + pole_mass * half_pole * spin.square() * sin) / mass
-        inertia = half_pole * (4 / 3 - pole_mass * cos.square() / mass)
-        turning = (gravity * sin - cos * push) / inertia
-        speeding = push - pole_mass * half_pole * turning * cos / mass
-        state = state + dt * torch.stack([speed, speeding, spin, turning], -1)
-        fallen = (state[..., 0].abs() > _TRACK) | (state[..., 2].abs() > _TILT)
-        return state, torch.ones_like(angle), fallen
+        # On a CPU, the Collector runs a compiled copy of this arithmetic.
+        gravity, total_mass, pole_mass, half_length, dt = 9.8, 1.1, 0.1, 0.5, 0.02
+        _, x_dot, theta, theta_dot = state.unbind(-1)
+        sin, cos = theta.sin(), theta.cos()
+        push = (20 * action - 10 + pole_mass * half_length * theta_dot.square() * sin) / total_mass
+        inertia = half_length * (4 / 3 - pole_mass * cos.square() / total_mass)
+        theta_acc = (gravity * sin - cos * push) / inertia
+        x_acc = push - pole_mass * half_length * theta_acc * cos / total_mass
+        state = state + dt * torch.stack([x_dot, x_acc, theta_dot, theta_acc], -1)
+        terminated = (state[..., 0].abs() > _X_THRESHOLD) | (state[..., 2].abs() > _THETA_THRESHOLD)
+        return state, torch.ones_like(theta), terminated
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,13 @@ class Pendulum(World):
         return rng.uniform([-math.pi, -1], [math.pi, 1])
 
     def step(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        (angle, spin), torque, dt = state.unbind(-1), action[..., 0], 0.05
-        tilt = (angle + math.pi) % (2 * math.pi) - math.pi
-        cost = tilt.square() + 0.1 * spin.square() + 0.001 * torque.square()
-        spin = (spin + (1.5 * self.gravity * angle.sin() + 3 * torque) * dt).clamp(-8, 8)
+        (theta, theta_dot), torque, dt = state.unbind(-1), action[..., 0], 0.05
+        wrapped = (theta + math.pi) % (2 * math.pi) - math.pi
+        cost = wrapped.square() + 0.1 * theta_dot.square() + 0.001 * torque.square()
+        theta_dot = (theta_dot + (1.5 * self.gravity * theta.sin() + 3 * torque) * dt).clamp(-8, 8)
         never = torch.zeros_like(cost, dtype=torch.bool)
-        return torch.stack([angle + spin * dt, spin], -1), -cost, never
+        return torch.stack([theta + theta_dot * dt, theta_dot], -1), -cost, never
 
     def observe(self, state: Tensor) -> Tensor:
-        angle, spin = state.unbind(-1)
-        return torch.stack([angle.cos(), angle.sin(), spin], -1)
+        theta, theta_dot = state.unbind(-1)
+        return torch.stack([theta.cos(), theta.sin(), theta_dot], -1)

@@ -53,8 +53,8 @@ class ValueProbe(Probe):
         return [-1, 1]
 
     def suspect(self, learned: list[float], gamma: float) -> str:
-        size, for_ever = (learned[1] - learned[0]) / 2, 1 / (1 - gamma)
-        if size > 1.1 * for_ever:
+        size, horizon = (learned[1] - learned[0]) / 2, 1 / (1 - gamma)
+        if size > 1.1 * horizon:
             return (
                 "how the critic's targets are made: no discounted sum of these rewards is so "
                 "large, so something is counted twice"
@@ -101,8 +101,8 @@ class PolicyProbe(Probe):
 
     def step(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         side = state[..., 0]
-        miss: Any = action[..., 0] - side / 2 if self.continuous else action - (side + 1) / 2
-        return state, -miss.square(), _flags(state, True)
+        error: Any = action[..., 0] - side / 2 if self.continuous else action - (side + 1) / 2
+        return state, -error.square(), _flags(state, True)
 
     def answers(self, gamma: float) -> list[float]:
         return [-0.5, 0.5] if self.continuous else [0, 1]
