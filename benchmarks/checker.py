@@ -13,10 +13,10 @@ from typing import Any
 import torch
 
 import rl_lessons as rl
-from rl_lessons.exercises.catalogue import exercises
-from tests.exercises.mutation import mutants
-from tests.exercises.tables import RIGHT
-from tests.exercises.test_mutants import differs
+from rl_lessons.course.catalogue import exercises
+from tests.checking.mutation import mutants
+from tests.checking.tables import RIGHT
+from tests.checking.test_mutants import differs
 
 FIRST_CHECK = """
 import time, rl_lessons as rl

@@ -47,7 +47,7 @@ def main() -> None:
     print("| lesson | Run All | slider, median | slider, slowest | after a drag, slowest |")
     print("|:--|--:|--:|--:|--:|")
     for path in shipped_lessons():
-        if sys.argv[1:] and path.name[:2] not in sys.argv[1:]:
+        if sys.argv[1:] and path.name.partition("_")[0] not in sys.argv[1:]:
             continue
         with (
             tempfile.TemporaryDirectory() as folder,

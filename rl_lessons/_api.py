@@ -22,6 +22,10 @@ from .blocks.returns import discounted_returns, gae, lambda_returns, n_step_retu
 from .blocks.routing import eval_mode, frozen, gather_parameters, tie_weights
 from .blocks.squashed import SquashedNormal, TanhTransform, squashed_log_prob
 from .blocks.targets import hard_update, soft_update
+from .checking.auditing import AuditReport
+from .checking.probing import ProbeReport, probe
+from .checking.report import Report
+from .course.checks import assert_correct, audit, check
 from .envs.collector import Collector, from_old_gym
 from .envs.control import CartPole, Pendulum
 from .envs.exact import Corridor, RandomWalk, Treadmill
@@ -29,14 +33,10 @@ from .envs.maze import Maze
 from .envs.random_policy import RandomPolicy
 from .envs.spaces import Space
 from .envs.world import Rescaled, World
-from .exercises.auditing import AuditReport, assert_correct, audit
-from .exercises.checker import check
-from .exercises.report import Report
 from .experiments.checkpoints import load, save
 from .experiments.comparisons import Comparison, compare
 from .experiments.hydra_runs import HydraRun, find_checkpoint, find_runs
 from .experiments.logs import log_to_console
-from .experiments.probing import ProbeReport, probe
 from .experiments.retries import retry
 from .experiments.run_folders import load_run
 from .experiments.runs import Run

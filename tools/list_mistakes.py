@@ -1,10 +1,10 @@
-"""Write docs/mistakes.md from the catalogue: python tools/list_mistakes.py"""
+"""The text of docs/mistakes.md, from the catalogue."""
 
 import inspect
-from pathlib import Path
 
-from rl_lessons.exercises.catalogue import LESSONS, exercises
-from rl_lessons.exercises.records import Exercise
+from rl_lessons.checking.records import Exercise
+from rl_lessons.course.catalogue import exercises
+from rl_lessons.course.table import LESSONS
 
 _KINDS = {"wrong": "", "convention": "<br>(a convention)", "precision": "<br>(precision)"}
 
@@ -12,8 +12,7 @@ _KINDS = {"wrong": "", "convention": "<br>(a convention)", "precision": "<br>(pr
 def _heading(exercise: Exercise) -> str:
     parameters = inspect.signature(exercise.solution).parameters.values()
     signature = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-    title, file = LESSONS[exercise.lesson]
-    lesson = f"Lesson [{exercise.lesson} · {title}](../notebooks/{file})."
+    lesson = f"Lesson {LESSONS[exercise.lesson].link('../notebooks/')}."
     return f"## {exercise.name}\n\n`{exercise.name}{signature}`\n\n{exercise.prompt} {lesson}\n"
 
 
@@ -22,7 +21,7 @@ def page() -> str:
     names = {mistake.name for exercise in every for mistake in exercise.mistakes}
     lines = [
         "# Exercises and known mistakes\n",
-        "<!-- Made by tools/list_mistakes.py from rl_lessons/exercises/topics. Edit those. -->\n",
+        "<!-- Made by tools/build.py from each lesson's exercises.py. Edit those. -->\n",
         f"[The checker](checker.md) has {len(every)} exercises, and knows {len(names)} "
         "mistakes by name.",
         "`rl_lessons.course.mistake(exercise, name)` gives a runnable version of each. A "
@@ -47,7 +46,3 @@ def page() -> str:
             lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
         lines.append("")
     return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    (Path(__file__).resolve().parents[1] / "docs/mistakes.md").write_text(page(), encoding="utf-8")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from .._files import write_whole
-from ..exercises.records import Case
+from ..checking.records import Case
+from ..course.table import in_order
 from ..experiments.checkpoints import load, save
 from ..experiments.spreadsheets import column_name
 from .tasks import Task, Variant
@@ -62,7 +63,7 @@ class Assignment:
 
     @property
     def lessons(self) -> list[str]:
-        return sorted({task.lesson for task in self.tasks})
+        return in_order(task.lesson for task in self.tasks)
 
     @property
     def points(self) -> float:

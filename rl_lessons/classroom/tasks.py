@@ -18,8 +18,9 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from ..exercises.records import Answer, Case, Exercise, Mistake
-from .problems._records import Edits, Problem
+from ..checking.records import Answer, Case, Exercise, Mistake
+from ..course.kit.problems import Edits, Problem
+from ..course.table import LESSONS
 
 NO_TWIST, UNTOUCHED = "twist_left_out", "draft_not_mended"
 
@@ -110,8 +111,9 @@ class Task:
         solution = self.answer(variant)
         assert solution is not None
         return Exercise(
-            self.name, self.lesson, self.prompt, solution, lambda rng: cases, (), tuple(mistakes),
+            self.name, self.prompt, solution, lambda rng: cases, (), tuple(mistakes),
             tuple(self.differentiable), bool(self.differentiable), tuple(self.outputs),
+            lesson=self.lesson, lesson_title=LESSONS[self.lesson].title,
         )  # fmt: skip
 
 

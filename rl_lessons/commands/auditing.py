@@ -9,9 +9,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..exercises.auditing import audit as run_audit
-from ..exercises.catalogue import find
-from ..exercises.errors import described
+from ..checking.auditing import audit as run_audit
+from ..checking.errors import described
+from ..course.catalogue import find
 
 
 def audit(arguments: Namespace) -> int:

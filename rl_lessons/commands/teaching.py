@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from ..blocks._inputs import count
-from ..exercises.catalogue import LESSONS
+from ..course.table import LESSONS, find_lesson, in_order
 from ..experiments.logs import plain
 
 _NEEDED = ("nbgrader", "sphinx", "myst_nb", "sphinxcontrib.katex", "furo")
@@ -42,10 +42,7 @@ def _path(text: str) -> Path:
 
 
 def _lessons(given: Sequence[str]) -> list[str]:
-    numbers = {part.zfill(2) for word in given for part in word.split(",") if part}
-    if unknown := numbers - LESSONS.keys():
-        raise ValueError(f"There is no lesson {min(unknown)!r}. They are 00 to {max(LESSONS)}.")
-    return sorted(numbers)
+    return in_order(find_lesson(x).label for word in given for x in word.split(",") if x)
 
 
 @contextmanager

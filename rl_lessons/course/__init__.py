@@ -1,18 +1,13 @@
 """What the notebooks call: `from rl_lessons import course`.
 
-Each lesson's own pictures, widgets and questions are in `course.lessonNN`.
+A lesson's own pictures, widgets and questions go by its label, as in `course.lesson05`.
 """
 
-import os
+# ruff: noqa: F405
+import importlib
+import typing
 
-import torch
-
-from ..experiments.interrupts import notebook_shell
-from ..experiments.statistics import interval
-from .kit.practice import exercise, mistake, source, yours
-from .kit.progress import progress
-from .kit.results import compare, curves
-from .kit.throughput import bench, throughput
+from .table import LESSONS
 
 __all__ = [
     "bench",
@@ -27,7 +22,16 @@ __all__ = [
     "yours",
 ]
 
-# The lessons' tensors are small. torch's threads gain nothing on them, and when another program
-# takes a core they wait for each other, which makes a lesson several times slower.
-if notebook_shell() and "OMP_NUM_THREADS" not in os.environ:
-    torch.set_num_threads(1)
+if typing.TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+else:
+    # On first use, since `rl.check` and the launcher read this package and need no matplotlib.
+    def __getattr__(name: str) -> object:
+        lesson = LESSONS.get(name.removeprefix("lesson")) if name.startswith("lesson") else None
+        if not lesson and name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        api = importlib.import_module("._api", __name__)
+        return lesson.module() if lesson else getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, *(f"lesson{label}" for label in LESSONS)]

@@ -15,7 +15,9 @@ from weakref import WeakKeyDictionary
 T = TypeVar("T")
 
 _OURS = str(Path(__file__).parents[1]) + os.sep
-_PUBLIC_MODULES = re.compile(r"rl_lessons(\.reference|\.agents\.[a-z]\w*|\.course(\.lesson\d+)?)?")
+_PUBLIC_MODULES = re.compile(
+    r"rl_lessons(\.reference|\.agents\.[a-z]\w*|\.course(\.lessons\.\w+\.lesson)?)?"
+)
 _FOLDERS = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _ASKED_FOR_AS: WeakKeyDictionary[Any, tuple[Any, ...]] = WeakKeyDictionary()
 

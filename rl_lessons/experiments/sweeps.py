@@ -175,7 +175,7 @@ def _on_dask(cells: Mapping[str, Cell], scheduler: str) -> Iterator[tuple[str, s
     def task(*cell: Any) -> str:
         # Sent by value, with plain arguments: so the scheduler need not have this package, and
         # on a worker that lacks it, the cell fails with a message.
-        from rl_lessons.experiments.sweeps import Cell, run_cell
+        from .sweeps import Cell, run_cell
 
         return run_cell(Cell(*cell))
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from .._files import write_whole
+from ..course.table import LESSONS, START
 
 MANIFEST = ".rl-lessons.json"
 _MANIFEST_VERSION = 1
@@ -15,8 +16,8 @@ def shipped_lessons() -> list[Path]:
     """They are inside the package if it came from a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     for folder in (package / "notebooks", package.parent / "notebooks"):
-        if notebooks := sorted(folder.glob("[0-9][0-9]_*.ipynb")):
-            return notebooks
+        if (folder / START.file).is_file():
+            return [folder / lesson.file for lesson in LESSONS.values()]
     raise FileNotFoundError("The lessons are missing from this installation. Install it again.")
 
 

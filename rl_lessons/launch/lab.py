@@ -6,14 +6,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-START_PAGE = "00_start_here.ipynb"
+from ..course.table import START
 
 
 def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
     """Jupyter's own defaults supply the token, and listen on localhost only."""
     defaults = {
         "--ServerApp.root_dir": str(folder.resolve()),
-        "--LabApp.default_url": f"/lab/tree/{START_PAGE}",
+        "--LabApp.default_url": f"/lab/tree/{START.file}",
     }
     given = {option.split("=")[0] for option in options}
     if "--notebook-dir" in given:
@@ -27,7 +27,7 @@ def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
 def jupyter_environment() -> dict[str, str]:
     """Look for kernels here first, or a user-wide "python3" without this package is chosen.
 
-    Our settings switch off nbgrader's menus and buttons, which would lead a student nowhere.
+    Our settings switch off the menus of nbgrader and Jupytext, which would lead a student nowhere.
     """
     settings = str(Path(__file__).with_name("jupyter"))
     return {"JUPYTER_PREFER_ENV_PATH": "1", "JUPYTER_CONFIG_PATH": settings, **os.environ}

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from rl_lessons.exercises.catalogue import find
+from rl_lessons.course.catalogue import find
 from tests.agents.cases import CASES, weights
 
 

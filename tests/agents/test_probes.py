@@ -2,7 +2,7 @@ import pytest
 
 import rl_lessons as rl
 from rl_lessons.agents._action_scale import ActionScale
-from rl_lessons.exercises.catalogue import find
+from rl_lessons.course.catalogue import find
 
 ALL = ["value", "discount", "time limit", "policy", "action scale"]
 

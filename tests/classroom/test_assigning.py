@@ -8,7 +8,7 @@ from nbgrader.preprocessors import CheckCellMetadata
 
 from rl_lessons.classroom.assigning import releasing
 from rl_lessons.classroom.assignment import Assignment
-from rl_lessons.exercises.catalogue import find
+from rl_lessons.course.catalogue import find
 from tests.classroom.helpers import OWN, answers, assign, run
 
 PEOPLE = {"007": "Zoë Müller", "../x": "<b>[a](b)$x$", "12": "=1+1"}

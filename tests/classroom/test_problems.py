@@ -6,12 +6,12 @@ import re
 
 import pytest
 
+from rl_lessons.checking.judging import Judge
 from rl_lessons.classroom.assigning.sheets import IMPORTS, problem_cells
 from rl_lessons.classroom.assigning.variants import Dealer, stream
-from rl_lessons.classroom.problems import of_lesson
 from rl_lessons.classroom.tasks import NO_TWIST, UNTOUCHED, Task, Variant, edited, executed
-from rl_lessons.exercises.catalogue import LESSONS, exercises
-from rl_lessons.exercises.judging import Judge
+from rl_lessons.course.catalogue import exercises
+from rl_lessons.course.table import LESSONS
 
 SECRET = b"the tests' own secret"
 
@@ -32,6 +32,10 @@ def passes(code, example):
     except Exception:
         return False
     return True
+
+
+def of_lesson(label):
+    return LESSONS[label].module("problems").PROBLEMS
 
 
 @pytest.fixture(params=LESSONS)

@@ -5,12 +5,12 @@ import pytest
 from pytest import approx
 
 from rl_lessons import reference
-from rl_lessons.course.lesson00 import _compute as start
-from rl_lessons.course.lesson05 import _compute as gae
-from rl_lessons.course.lesson06 import _compute as replay
-from rl_lessons.course.lesson13 import _compute as scaling
-from rl_lessons.course.lesson15 import _compute as squashed
-from rl_lessons.course.lesson20 import _compute as meta
+from rl_lessons.course.lessons.gae import compute as gae
+from rl_lessons.course.lessons.hot_plug import compute as meta
+from rl_lessons.course.lessons.normalization import compute as scaling
+from rl_lessons.course.lessons.replay import compute as replay
+from rl_lessons.course.lessons.squashed_gaussians import compute as squashed
+from rl_lessons.course.lessons.start import compute as start
 
 
 def test_00_returns_average_to_values_and_episodes_fit_the_slider():

@@ -1,13 +1,12 @@
 """Each lesson's suspect makes the very mistake whose record its hint and answer show."""
 
-import importlib
-
 import pytest
 import torch
 
 import rl_lessons as rl
 from rl_lessons import course
-from rl_lessons.exercises.catalogue import find
+from rl_lessons.course.catalogue import find
+from rl_lessons.course.table import LESSONS
 from tests.course.cells import suspect
 
 
@@ -39,7 +38,7 @@ def as_a_buffer(buffer):
 )
 def test_the_checker_names_it_as_the_answer_does(number, name, adapt):
     report = rl.check(name, adapt(suspect(number, my_merge=find("merge_moments").solution)))
-    answer = importlib.import_module(f"rl_lessons.course.lesson{number}").hunt().markdown
+    answer = LESSONS[number].module().hunt().markdown
     assert f"The checker calls this `{report.mistake}`" in answer, report
 
 
@@ -49,6 +48,4 @@ def test_the_meta_gradient_of_lesson_20s_is_that_of_its_record():
     fast = wrong({"w": model.weight}, (model(x[:5]) - 1).square().mean(), 0.3)["w"]
     losses = suspect("20")(model, 0.3, x, torch.ones(10, 1)), (x[5:] @ fast.T - 1).square().mean()
     torch.testing.assert_close(*(torch.autograd.grad(loss, model.weight) for loss in losses))
-    assert (
-        "`start_detached`" in importlib.import_module("rl_lessons.course.lesson20").hunt().markdown
-    )
+    assert "`start_detached`" in LESSONS["20"].module().hunt().markdown

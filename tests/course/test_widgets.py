@@ -3,26 +3,20 @@
 import importlib
 import inspect
 import itertools
-import pkgutil
 import typing
 
 import pytest
 import torch
 
-from rl_lessons import course
 from rl_lessons.course import lesson20
 from rl_lessons.course.kit.explorer import Explorer, slider
+from rl_lessons.course.table import LESSONS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-LESSONS = [
-    importlib.import_module(f"{course.__name__}.{module.name}")
-    for module in pkgutil.iter_modules(course.__path__)
-    if module.name.startswith("lesson")
-]
 WIDGETS = {
-    f"{lesson.__name__[-2:]}-{name}": getattr(lesson, name)
-    for lesson in LESSONS
+    f"{label}-{name}": getattr(lesson, name)
+    for label, lesson in ((label, lesson.module()) for label, lesson in LESSONS.items())
     for name in lesson.__all__
     if callable(getattr(lesson, name))
     and typing.get_type_hints(getattr(lesson, name)).get("return") is Explorer
@@ -36,8 +30,9 @@ def arguments(name):
         return lesson20.initial_weights(1, rng), lesson20.initial_weights(1, rng), 0.1
     if all(p.default is not p.empty for p in inspect.signature(WIDGETS[name]).parameters.values()):
         return ()
-    tests = importlib.import_module(f"tests.course.lessons.test_{name[:2]}")
-    return tests.WIDGET_ARGUMENTS[name[3:]]()
+    label, _, widget = name.partition("-")
+    tests = importlib.import_module(f"tests.lessons.test_{LESSONS[label].name}")
+    return tests.WIDGET_ARGUMENTS[widget]()
 
 
 def settings(control):

@@ -15,7 +15,7 @@ import pytest
 import rl_lessons as rl
 from rl_lessons import course
 from rl_lessons.course import lesson24
-from rl_lessons.exercises.catalogue import exercises
+from rl_lessons.course.catalogue import exercises
 from rl_lessons.experiments._libraries import known_as
 from rl_lessons.experiments.fingerprints import UNKNOWN, fingerprint
 from rl_lessons.experiments.plans import make_plan

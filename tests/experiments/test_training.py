@@ -14,7 +14,7 @@ import torch
 import rl_lessons as rl
 from rl_lessons import course
 from rl_lessons.agents._job import Job
-from rl_lessons.exercises.catalogue import find
+from rl_lessons.course.catalogue import find
 from tests.agents.cases import CASES, weights
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

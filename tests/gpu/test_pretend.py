@@ -11,7 +11,7 @@ from torch.testing import assert_close
 import rl_lessons as rl
 from rl_lessons.agents import _streams, sac
 from rl_lessons.agents._job import Job
-from rl_lessons.exercises.catalogue import find
+from rl_lessons.course.catalogue import find
 from tests.agents.cases import CASES, weights
 from tests.gpu import test_devices
 from tests.gpu.pretend import PretendGpu

@@ -1,5 +1,6 @@
 """The lessons as one course: their parts, their order, and what they cover between them."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -7,8 +8,8 @@ import nbformat
 import pytest
 
 import rl_lessons as rl
-from rl_lessons.course.lesson00 import _map
-from rl_lessons.exercises.catalogue import CORE, LESSONS
+from rl_lessons.course.lessons.start.course_map import leading_to
+from rl_lessons.course.table import CORE, LESSONS, START, in_order
 
 ROOT = Path(__file__).parents[2]
 AFTER_THE_START = list(LESSONS)[1:]
@@ -17,23 +18,17 @@ RESULTS = {"AuditReport", "Comparison", "HydraRun", "Policy", "ProbeReport", "Re
 
 
 def text(number, kind):
-    cells = nbformat.read(ROOT / "notebooks" / LESSONS[number][1], 4).cells
+    cells = nbformat.read(ROOT / "notebooks" / LESSONS[number].file, 4).cells
     return "\n".join(cell.source for cell in cells if cell.cell_type == kind)
 
 
 def linked(markdown):
-    return re.findall(r"\]\((?:\.\./notebooks/)?(\d\d)_\w+\.ipynb\)", markdown)
-
-
-def needs(number):
-    """The links in the sentence that begins with "You need"."""
-    sentence = re.search(r"\*\*You need\*\*.*?(\.\s|$)", text(number, "markdown"), re.M)[0]
-    return sorted(set(linked(sentence)) - {"00"})
+    return re.findall(r"\]\((?:\.\./notebooks/)?([^\W_]+)_\w+\.ipynb\)", markdown)
 
 
 def test_the_catalogue_lists_exactly_the_lessons_that_exist():
-    found = sorted(path.name for path in (ROOT / "notebooks").glob("[0-9]*.ipynb"))
-    assert found == [name for _, name in LESSONS.values()]
+    found = {path.name for path in (ROOT / "notebooks").glob("*.ipynb")}
+    assert found == {"notation.ipynb", *(lesson.file for lesson in LESSONS.values())}
 
 
 @pytest.mark.parametrize("number", AFTER_THE_START)
@@ -51,30 +46,22 @@ def test_it_measures_throughput(number):
 
 
 @pytest.mark.parametrize("number", AFTER_THE_START)
-def test_it_needs_only_earlier_lessons_and_the_map_agrees(number):
-    assert all(need < number for need in needs(number))
-    assert needs(number) == [f"{need:02}" for need in _map.NEEDS.get(int(number), ())]
-    assert number not in CORE or not needs(number)
+def test_it_says_what_it_needs_and_needs_only_earlier_lessons(number):
+    lesson = LESSONS[number]
+    assert "**You need** {{ needs }}" in (lesson.folder / "notebook.py").read_text("utf-8")
+    assert in_order([number, *leading_to(number)])[-1] == number
+    for need in lesson.prerequisites:
+        assert {START.label, need.label, *leading_to(need.label)} <= set(leading_to(number))
+    assert lesson not in CORE or lesson.prerequisites == [START]
 
 
-def test_the_map_has_a_box_for_each_lesson_and_follows_needs_all_the_way_back():
-    assert sum(map(len, _map.PARTS.values())) == len(LESSONS)
-    assert _map.leading_to(0) == []
-    for goal, direct in _map.NEEDS.items():
-        for need in direct:
-            assert {0, need, *_map.leading_to(need)} <= set(_map.leading_to(goal))
+@pytest.mark.parametrize(("number", "following"), list(itertools.pairwise(LESSONS)))
+def test_it_ends_with_a_link_to_the_next(number, following):
+    assert linked(text(number, "markdown").rsplit("Next", 1)[1])[0] == following
 
 
-@pytest.mark.parametrize("number", list(LESSONS)[:-1])
-def test_it_ends_with_a_link_to_the_next(number):
-    assert linked(text(number, "markdown").rsplit("Next", 1)[1])[0] == f"{int(number) + 1:02}"
-
-
-def test_the_term_and_the_symptoms_on_the_start_page_leave_no_lesson_out():
-    routes = text("00", "markdown").split("### ")
-    (term,) = (route for route in routes if route.startswith("A twelve-week term"))
-    (symptoms,) = (route for route in routes if route.startswith("My agent doesn't learn"))
-    assert linked(term) == AFTER_THE_START
+def test_the_symptoms_on_the_start_page_leave_no_lesson_out():
+    _, symptoms = text(START.label, "markdown").split("### My agent doesn't learn")
     assert set(linked(symptoms)) == set(AFTER_THE_START)
 
 

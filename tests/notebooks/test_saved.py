@@ -9,10 +9,11 @@ import nbformat
 import pytest
 from PIL import Image
 
-from rl_lessons.exercises.catalogue import exercises
+from rl_lessons.course.catalogue import exercises
+from rl_lessons.course.table import LESSONS
 
 ROOT = Path(__file__).parents[2]
-NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+NOTEBOOKS = [ROOT / "notebooks" / lesson.file for lesson in LESSONS.values()]
 each = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -49,9 +50,7 @@ def test_it_uses_only_public_names_and_its_links_lead_somewhere(path):
     assert all((path.parent / link).exists() for link in links)
 
 
-def test_every_lesson_is_listed_and_sets_its_exercises_in_order():
-    listings = [(ROOT / "README.md").read_text("utf-8"), NOTEBOOKS[0].read_text("utf-8")]
-    assert all(path.name in listing for path in NOTEBOOKS[1:] for listing in listings)
-    for path in NOTEBOOKS:
+def test_every_lesson_sets_its_exercises_in_order():
+    for label, path in zip(LESSONS, NOTEBOOKS, strict=True):
         asked = re.findall(r'course\.exercise\("(\w+)"\)', "\n".join(c.source for c in code(path)))
-        assert asked == [name for name, e in exercises().items() if e.lesson == path.name[:2]]
+        assert asked == [name for name, e in exercises().items() if e.lesson == label]

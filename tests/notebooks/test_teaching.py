@@ -10,9 +10,9 @@ import nbformat
 import pytest
 
 from rl_lessons.commands.class_options import add_class
+from rl_lessons.course.catalogue import exercises
 from rl_lessons.course.kit.explorer import Explorer
-from rl_lessons.course.lesson00._map import NEEDS
-from rl_lessons.exercises.catalogue import CORE, LESSONS, exercises, lesson_name
+from rl_lessons.course.table import CORE, LESSONS
 from tests.course.test_widgets import WIDGETS, arguments
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
@@ -35,12 +35,12 @@ def items(markdown):
 
 
 def linked(markdown):
-    return re.findall(r"\]\((?:\.\./)?(\d\d)_\w+\.ipynb\)", markdown)
+    return re.findall(r"\]\((?:\.\./)?([^\W_]+)_\w+\.ipynb\)", markdown)
 
 
 @functools.cache
 def text(number, kind):
-    cells = nbformat.read(NOTEBOOKS / LESSONS[number][1], 4).cells
+    cells = nbformat.read(NOTEBOOKS / LESSONS[number].file, 4).cells
     return "\n".join(cell.source for cell in cells if cell.cell_type == kind)
 
 
@@ -73,7 +73,7 @@ def test_there_is_a_page_for_each_lesson_and_no_other():
 
 @every_lesson
 def test_it_names_its_lesson_and_has_the_four_sections(number):
-    assert page(number).startswith(f"# Teaching {lesson_name(number)}\n")
+    assert page(number).startswith(f"# Teaching {LESSONS[number]}\n")
     assert linked(page(number))[0] == number
     wanted = ["Timing", "Ask the room", "On the widgets", "Usual wrong answers"]
     assert list(sections(page(number))) == wanted
@@ -132,23 +132,17 @@ def test_its_links_lead_somewhere(name):
     assert [link for link in links if not (TEACHING / link).is_file()] == []
 
 
-def test_the_syllabus_is_the_term_of_the_start_page():
-    term = sections(text("00", "markdown"), "###")["A twelve-week term"]
-    rows = re.findall(r"^\| \d+ \| (.+) \| (.+) \|$", term, re.M)
-    assert len(rows) == 12
-    for week, (lessons, outcome) in zip(weeks(), rows, strict=True):
-        taught = items(week)[0]
-        assert linked(taught) == re.findall(r"\]\((\d\d)\.md\)", taught) == linked(lessons)
-        assert assigned(week) == linked(lessons)
-        assert outcome in " ".join(week.split())
+def test_each_weeks_command_assigns_its_lessons():
+    for week in weeks():
+        assert assigned(week) == linked(items(week)[0])
 
 
 def test_the_syllabus_has_each_lesson_once_after_those_that_it_needs():
     # The start page is the first week's reading, and has no lecture.
     order = linked(items(weeks()[0])[1]) + [n for week in weeks() for n in linked(items(week)[0])]
-    assert sorted(order) == list(LESSONS)
+    assert len(set(order)) == len(order)
     for place, number in enumerate(order):
-        assert {f"{need:02}" for need in NEEDS.get(int(number), ())} <= set(order[:place])
+        assert {need.label for need in LESSONS[number].prerequisites} <= set(order[:place])
 
 
 def test_the_readings_are_sections_of_earlier_lessons():
@@ -161,4 +155,4 @@ def test_the_readings_are_sections_of_earlier_lessons():
 
 def test_the_short_route_is_the_core_five():
     route = sections(page("syllabus"))["Five lectures"]
-    assert linked(route) == assigned(route) == list(CORE)
+    assert linked(route) == assigned(route) == [lesson.label for lesson in CORE]

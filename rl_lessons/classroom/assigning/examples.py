@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...exercises.judging import Sheet
-from ...exercises.outcomes import GRADIENT, Outcome
-from ...exercises.records import Answer, Case, Exercise
-from ...exercises.trial import split_arguments
+from ...checking.judging import Sheet
+from ...checking.outcomes import GRADIENT, Outcome
+from ...checking.records import Answer, Case, Exercise
+from ...checking.trial import split_arguments
 from ..tasks import Task, Variant
 from .variants import outcomes
 

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from ..._files import decoded
-from ...exercises.catalogue import LESSONS
-from ...exercises.records import Case
+from ...checking.records import Case
+from ...course.table import find_lesson
 from ..tasks import Task, executed
 
 _LARGEST, _MOST_CASES = 1_000_000, 1000
@@ -38,14 +38,12 @@ def read_own(path: Path, rng: np.random.Generator) -> tuple[Task, list[Case]]:
 
 
 def _task(name: Any, code: str, names: Mapping[str, Any]) -> Task:
-    lesson, ranges = str(names["LESSON"]).zfill(2), names.get("NUMBERS", {})
+    lesson, ranges = find_lesson(names["LESSON"]).label, names.get("NUMBERS", {})
     points, parameters = names.get("POINTS", 1), inspect.signature(names["solution"]).parameters
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or keyword.iskeyword(
         name
     ):
         raise ValueError(f"{name!r} cannot name a function. Rename the file, or set NAME in it.")
-    if lesson not in LESSONS:
-        raise ValueError(f"LESSON must be from '00' to '{max(LESSONS)}', got {lesson!r}.")
     if not (isinstance(points, numbers.Real) and 0 < float(points) <= 1000):
         raise ValueError("POINTS must be a number above 0, and at most 1000.")
     for number, ends in ranges.items():

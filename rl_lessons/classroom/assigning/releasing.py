@@ -8,10 +8,10 @@ from pathlib import Path
 import nbformat
 
 from ..._files import write_whole
-from ...exercises.records import Case
+from ...checking.records import Case
+from ...course.table import LESSONS
 from ...experiments.progress import progress_bar
 from ..assignment import Assignment, Student
-from ..problems import of_lesson
 from ..tasks import Task
 from .own import read_own
 from .sheets import sheet
@@ -102,14 +102,14 @@ def _tasks(
     lessons: Sequence[str], own: Sequence[Path], secret: bytes
 ) -> tuple[list[Task], dict[str, list[Case]]]:
     found = []
-    for problem in (problem for lesson in lessons for problem in of_lesson(lesson)):
+    for problem in (x for label in lessons for x in LESSONS[label].module("problems").PROBLEMS):
         cases = problem.exercise.cases(stream(secret, "cases", problem.exercise.name))
         found.append((Task.of(problem), [case for case in cases if not case.advice]))
     found += [read_own(path, stream(secret, "own cases")) for path in own]
     names = [task.name for task, _ in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"Two problems are called {twice[0]}. Set another NAME in your file.")
-    found.sort(key=lambda pair: pair[0].lesson)
+    found.sort(key=lambda pair: list(LESSONS).index(pair[0].lesson))
     return [task for task, _ in found], {task.name: cases for task, cases in found}
 
 
@@ -130,7 +130,7 @@ def _keep_released(folder: Path, earlier: Assignment, assignment: Assignment) ->
             f"{folder} holds an assignment with other problems or other NUMBERS "
             f"({', '.join(task.name for task in earlier.tasks)}). Use a new folder for this one."
         )
-    assignment.tasks = sorted(ours + own, key=lambda task: task.lesson)
+    assignment.tasks = sorted(ours + own, key=lambda task: list(LESSONS).index(task.lesson))
     assignment.cases = earlier.cases | {task.name: assignment.cases[task.name] for task in own}
 
 

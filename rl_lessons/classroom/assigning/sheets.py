@@ -7,8 +7,8 @@ import nbformat
 from nbformat import v4
 from nbgrader.preprocessors import ComputeChecksums, LockCells
 
-from ...exercises.catalogue import lesson_name
-from ...exercises.records import Case, Exercise
+from ...checking.records import Case, Exercise
+from ...course.table import LESSONS
 from ...experiments.tables import literal
 from ..assignment import Assignment, Student
 from ..tasks import Task, Variant
@@ -31,7 +31,7 @@ _STUB = "raise NotImplementedError  # replace this line with your answer"
 
 def sheet(assignment: Assignment, student: Student, lesson: str) -> nbformat.NotebookNode:
     ticket = student.tickets[lesson]
-    title = f"# Assignment: {lesson_name(lesson)}"
+    title = f"# Assignment: {LESSONS[lesson]}"
     owner = f"For **{literal(student.name)}** ({literal(student.id)}). Sheet `{ticket}`."
     cells = [v4.new_markdown_cell(f"{title}\n\n{owner}\n\n{_RULES}"), v4.new_code_cell(IMPORTS)]
     for number, task in enumerate(assignment.tasks_of(lesson), 1):

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ...exercises.outcomes import Outcome
-from ...exercises.records import Answer, Case, Exercise
-from ...exercises.trial import AS_GIVEN, EXACT, Form, run
+from ...checking.outcomes import Outcome
+from ...checking.records import Answer, Case, Exercise
+from ...checking.trial import AS_GIVEN, EXACT, Form, run
 from ..tasks import Task, Variant
 
 _TRIES = 300

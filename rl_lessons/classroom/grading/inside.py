@@ -20,9 +20,9 @@ import psutil
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from ...exercises.judging import FORMS
-from ...exercises.records import Exercise
-from ...exercises.trial import run
+from ...checking.judging import FORMS
+from ...checking.records import Exercise
+from ...checking.trial import run
 
 SWITCHED_OFF = "rl_lessons is switched off during marking"
 _LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 2.0

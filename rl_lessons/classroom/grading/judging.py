@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ...exercises.checker import explanation
-from ...exercises.judging import FORMS, Judge
-from ...exercises.outcomes import Outcome
-from ...exercises.records import Exercise
-from ...exercises.report import Report
-from ...exercises.trial import Form
+from ...checking.checker import explanation
+from ...checking.judging import FORMS, Judge
+from ...checking.outcomes import Outcome
+from ...checking.records import Exercise
+from ...checking.report import Report
+from ...checking.trial import Form
 from ..tasks import UNTOUCHED, Variant
 from .inside import SWITCHED_OFF
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..._files import write_whole
-from ...exercises.records import Exercise
+from ...checking.records import Exercise
 from ...experiments.progress import progress_bar
 from ..assignment import Assignment
 from .inherited import inherit

@@ -10,10 +10,10 @@ from urllib.parse import quote
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ...checking.report import Report
+from ...course.table import LESSONS
 from ...drawing.outputs import png
 from ...drawing.style import WRONG, picture
-from ...exercises.catalogue import lesson_name
-from ...exercises.report import Report
 from ..assignment import Assignment
 from .records import Standing
 from .submissions import Submission
@@ -127,7 +127,7 @@ def report_page(
         "<h2>Problems</h2>",
         _table(
             ["problem", "lesson", "answers"],
-            ([escape(t.name), lesson_name(t.lesson), tally(t.name)] for t in assignment.tasks),
+            ([escape(t.name), str(LESSONS[t.lesson]), tally(t.name)] for t in assignment.tasks),
         ),
     ]
     if troubled := [own for own in standings if own.troubles]:

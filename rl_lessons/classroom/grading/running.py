@@ -5,8 +5,8 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...exercises.judging import Sheet
-from ...exercises.records import Exercise
+from ...checking.judging import Sheet
+from ...checking.records import Exercise
 from .processes import Attempt, Limits
 from .sandbox import Sandbox
 

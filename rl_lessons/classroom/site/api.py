@@ -18,7 +18,8 @@ _PACKAGE = __name__.partition(".")[0]
 _HEADINGS = {
     "blocks": "Building blocks",
     "envs": "Environments",
-    "exercises": "The checker",
+    "checking": "The checker",
+    "course": "The checker",
     "experiments": "Experiments",
 }
 

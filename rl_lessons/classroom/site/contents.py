@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...exercises.catalogue import CORE, LESSONS, lesson_name
+from ...course.table import CORE, LESSONS
 from ...launch.copies import shipped_folder, shipped_notebooks
 from .api import api_pages
 
@@ -42,14 +42,13 @@ def gather(source: Path) -> None:
     pages = api_pages()
     reference = list(pages)
     lecturers = [f"notebooks/teaching/{path.name}" for path in teaching if path.stem not in LESSONS]
-    if notes := [path for path in teaching if path.stem in LESSONS]:
-        lecturers.append("notebooks/teaching/index.md")
-        pages[lecturers[-1]] = "# Teaching notes\n\n" + _toctree(
-            [f"{lesson_name(path.stem)} <{path.name}>" for path in notes], ":maxdepth: 1"
-        )
+    lecturers.append("notebooks/teaching/index.md")
+    pages[lecturers[-1]] = "# Teaching notes\n\n" + _toctree(
+        [f"{lesson} <{label}.md>" for label, lesson in LESSONS.items()], ":maxdepth: 1"
+    )
     sections = {
         "Lessons": [
-            *(f"{lesson_name(number)} <notebooks/{file}>" for number, (_, file) in LESSONS.items()),
+            *(f"{lesson} <notebooks/{lesson.file}>" for lesson in LESSONS.values()),
             "notebooks/notation.ipynb",
         ],
         "Manual": [
@@ -80,10 +79,10 @@ def _reading_order(path: Path) -> tuple[int, bool, Path]:
 
 
 def _lesson_list(notebooks: Path) -> Iterable[str]:
-    for number, (_, file) in LESSONS.items():
-        first = json.loads((notebooks / file).read_bytes())["cells"][0]
+    for lesson in LESSONS.values():
+        first = json.loads((notebooks / lesson.file).read_bytes())["cells"][0]
         heading = "".join(first["source"]).splitlines()[0].lstrip("# ")
-        yield f"- [{heading}](notebooks/{file}){' ★' if number in CORE else ''}\n"
+        yield f"- [{heading}](notebooks/{lesson.file}){' ★' if lesson in CORE else ''}\n"
 
 
 def _toctree(entries: Iterable[str], *options: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import nbformat
 
 from ..._files import write_whole
+from ...course.table import LESSONS
 from ...launch.copies import (
     content_hash,
     read_manifest,
@@ -60,7 +61,7 @@ def write_slides(out: Path, lessons: list[str], say: Callable[[str], None]) -> N
 def _files(out: Path, lessons: list[str]) -> Iterator[tuple[str, str]]:
     """Each file's name and text. The page of notation goes with any choice of lessons."""
     *course, notation = shipped_notebooks()
-    chosen = [*(path for path in course if path.name[:2] in lessons), notation]
+    chosen = [*(notation.with_name(LESSONS[label].file) for label in lessons), notation]
     present = [p for p in (*course, notation) if p in chosen or (out / f"{p.stem}.html").is_file()]
     notes = sorted((shipped_folder("notebooks") / "teaching").glob("*.md"))
 
@@ -93,10 +94,11 @@ def _read(path: Path, target_of: Callable[[str], str | None]) -> dict[str, Any]:
 
 def _index(present: list[Path], notes: set[str]) -> str:
     rows = ["| slides | teaching notes | deck |", "|:--|:--|:--|"]
+    labels = {lesson.file: label for label, lesson in LESSONS.items()}
     for path in present:
-        number = path.name[:2]
+        label = labels.get(path.name)
         title = _title("".join(json.loads(path.read_bytes())["cells"][0]["source"]))
-        link = f"[notes](notes/{number}.html)" if number in notes else ""
+        link = f"[notes](notes/{label}.html)" if label in notes else ""
         rows.append(f"| [{title}]({path.stem}.html) | {link} | `{path.stem}{DECK}` |")
     syllabus = "The [syllabus](notes/syllabus.html) plans a term." if "syllabus" in notes else ""
     return "\n\n".join(["# Slides", _HOW_TO_PRESENT, syllabus, "\n".join(rows)])

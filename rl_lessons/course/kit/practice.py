@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from ...blocks._fast.shortcuts import source_of
+from ...checking.records import Answer
+from ...checking.trial import AS_GIVEN
 from ...drawing.outputs import Page, folded
-from ...exercises.catalogue import find
-from ...exercises.checker import checked
-from ...exercises.records import Answer
-from ...exercises.trial import AS_GIVEN
 from ...experiments._libraries import known_as
+from ..catalogue import find
+from ..checks import checked
 
 
 def _code(thing: Any) -> str:
@@ -62,9 +62,9 @@ def bug_hunt(name: str, mistake_name: str, fix: str) -> Page:
 
 def yours(name: str, function: Answer) -> Answer:
     """`function` if it passes its check, and otherwise the library's solution. It prints which."""
-    report, verdict = checked(name, function)
-    if not report.passed:
-        why = "does not pass yet" if report.attempted else "is not written yet"
+    verdict = checked(name, function)
+    if not verdict.passed:
+        why = "does not pass yet" if verdict.attempted else "is not written yet"
         print(f"Your {name} {why}, so the cells below use the library's solution.")
         return known_as(find(name).solution, "solution", name)
     print(f"The cells below use your {name}.")

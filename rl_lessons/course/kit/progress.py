@@ -1,24 +1,25 @@
 """What a student has done, and what comes next."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ...drawing.outputs import Page, folded, table
-from ...exercises.catalogue import CORE, LESSONS, exercises, lesson_name
-from ...exercises.progress import passed
+from ..catalogue import exercises
+from ..passes import passed
+from ..table import CORE, LESSONS, START, Lesson
 
 
 def progress() -> Page:
     """The exercises that have been passed in this folder, lesson by lesson, and the next one."""
     done, rows = passed(), []
-    for number in LESSONS:
-        names = [name for name, exercise in exercises().items() if exercise.lesson == number]
+    for lesson in LESSONS.values():
+        names = _exercises_of(lesson)
         lists = (
             ", ".join(f"`{n}`" for n in names if (n in done) == which) for which in (True, False)
         )
-        rows.append([_link(number), *lists])
+        rows.append([lesson.link(), *lists])
 
     count = f"You have passed {len(done.keys() & exercises())} of {len(exercises())} exercises."
-    first, in_core = _next(done, LESSONS), _next(done, ("00", *CORE))
+    first, in_core = _next(done, LESSONS.values()), _next(done, [START, *CORE])
     following = f"Next: {first}." if first else "That is all of them."
     if in_core and in_core != first:
         following += f" Next in the core five: {in_core}."
@@ -27,10 +28,10 @@ def progress() -> Page:
     return Page(page, summary=f"{count} {following}")
 
 
-def _link(number: str) -> str:
-    return f"[{lesson_name(number)}]({LESSONS[number][1]})"
+def _exercises_of(lesson: Lesson) -> list[str]:
+    return [name for name, exercise in exercises().items() if exercise.lesson == lesson.label]
 
 
-def _next(done: Collection[str], route: Collection[str]) -> str | None:
-    waiting = (e for e in exercises().values() if e.lesson in route and e.name not in done)
-    return next((f"`{e.name}`, in {_link(e.lesson)}" for e in waiting), None)
+def _next(done: Collection[str], route: Iterable[Lesson]) -> str | None:
+    waiting = ((n, lesson) for lesson in route for n in _exercises_of(lesson) if n not in done)
+    return next((f"`{name}`, in {lesson.link()}" for name, lesson in waiting), None)

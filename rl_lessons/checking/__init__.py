@@ -1,0 +1,1 @@
+"""The checker, the audit and the probes. They hold no lesson's content."""

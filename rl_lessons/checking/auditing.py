@@ -1,0 +1,166 @@
+"""The checker, pointed at code that was not written for it."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from .arguments import Conventions
+from .checker import explanation, require_callable
+from .conventions import Misread, Restated
+from .judging import Judge, Verdict
+from .records import Answer, Case, Exercise
+from .report import Report
+from .trial import Form
+
+_HEADLINES = {
+    "right": "right",
+    "wrong": "a wrong result",
+    "convention": "differs by a known convention",
+    "precision": "a limit of precision",
+    "raises": "it raises an error",
+    "endless": "it does not finish",
+    "unrun": "could not be run",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class AuditReport(Report):
+    """A `Report` with a `finding`: right, wrong, convention, precision, raises, endless, unrun."""
+
+    finding: str = "right"
+
+    @property
+    def _headline(self) -> str:
+        named = f", {self.mistake}" if self.mistake else ""
+        allowed = " (allowed)" if self.passed and self.finding != "right" else ""
+        return f"{self.exercise}: {_HEADLINES[self.finding]}{named}{allowed}"
+
+
+def run_audit(
+    exercise: Exercise,
+    function: Answer,
+    given: Conventions,
+    arrays: str | None,
+    gradient: bool,
+    allow: str | Iterable[str],
+) -> AuditReport:
+    """See `rl.audit`."""
+    name = exercise.name
+    require_callable(name, function)
+    allowed = {allow} if isinstance(allow, str) else set(allow)
+    for mistake in allowed - {"precision"}:
+        exercise.mistake(mistake)
+    if arrays not in (None, "numpy", "torch"):
+        raise ValueError(f"arrays must be 'numpy', 'torch' or None, got {arrays!r:.60}.")
+    lines: list[str] = []
+    if not gradient or arrays == "numpy":
+        lines += ["Gradients were not checked."] * bool(exercise.differentiable)
+        exercise = dataclasses.replace(exercise, differentiable=(), needs_gradient=False)
+
+    cases = list(exercise.cases(np.random.default_rng(0)))
+    if exercise.call or cases[0].script:
+        if given != Conventions():
+            raise ValueError(
+                f"{name} is judged on whole sequences of calls, which options cannot rearrange. "
+                "Write a few lines that give your code the exercise's signature."
+            )
+        verdict = _judged(exercise, function, arrays)
+    else:
+        restated = Restated(exercise, function, given)
+        try:
+            verdict, shapes = _judged_on_what_it_takes(restated, arrays)
+        except Misread as error:
+            raise ValueError(str(error)) from None
+        lines += [*_how_it_was_called(restated, verdict, arrays), *shapes]
+        lines += restated.limits * verdict.ran
+    if verdict.lacks_gradient:
+        lines.append("If it is not meant to have one, add --no-gradient.")
+
+    finding = _finding(verdict)
+    excused = (
+        bool(allowed & {finding, getattr(verdict.mistake, "name", "")})
+        and allowed.issuperset(verdict.others)
+        and all(allowed & names for _, names in verdict.also)
+    )
+    message = "\n".join([verdict.message, *explanation(exercise, verdict), *lines])
+    named, why = (verdict.mistake.name, verdict.mistake.why) if verdict.mistake else (None, "")
+    return AuditReport(
+        name, verdict.passed or excused, message, named, verdict.smallest, True, why, finding
+    )
+
+
+def _how_it_was_called(restated: Restated, verdict: Verdict, arrays: str | None) -> list[str]:
+    kind = "numpy arrays" if verdict.form.numpy else "tensors"
+    flags = " and flags as floats" * verdict.form.float_flags
+    lines = [f"Called as {restated.arguments.call}, with {kind}{flags}."]
+    if guesses := restated.arguments.guesses:
+        lines.append(
+            f"Guessed from their order: {', '.join(guesses)}. If that is not so, this verdict "
+            "means nothing: use --args."
+        )
+    if verdict.crashed and {"terminated", "done"} & set(restated.ours):
+        other = dataclasses.replace(restated.given, batch_first=not restated.given.batch_first)
+        with contextlib.suppress(Misread):
+            if _judged_on_what_it_takes(
+                Restated(restated.original, restated.function, other), arrays
+            )[0].passed:
+                lines.append(
+                    f"It passes {'with' if other.batch_first else 'without'} --batch-first."
+                )
+    return lines
+
+
+def _judged(exercise: Exercise, answer: Answer, arrays: str | None) -> Verdict:
+    kinds = {None: [False, True], "torch": [False], "numpy": [True]}[arrays]
+    options = itertools.product(kinds, [None, torch.float32], [False, True])
+    forms = [Form(dtype, numpy, flags) for numpy, dtype, flags in options]
+    verdict = Judge(exercise, answer, forms=forms, seconds=5).verdict()
+    if not verdict.attempted:
+        verdict.message = "It raised NotImplementedError."
+    return verdict
+
+
+def _judged_on_what_it_takes(restated: Restated, arrays: str | None) -> tuple[Verdict, list[str]]:
+    """Much real code takes only one trajectory, or only a batch. That is no wrong result."""
+    cases = list(restated.exercise.cases(np.random.default_rng(0)))
+
+    def judged(some: list[Case]) -> Verdict:
+        exercise = dataclasses.replace(restated.exercise, cases=lambda rng: some)
+        return _judged(exercise, restated.answer, arrays)
+
+    verdict = judged(cases)
+    if not verdict.crashed or not {"terminated", "done"} & set(restated.ours):
+        return verdict, []
+    for axes, shape in ((1, "one trajectory at a time"), (2, "a batch of trajectories")):
+        others = [case for case in cases if case.inputs["rewards"].ndim != axes]
+        if judged(sorted(others, key=lambda case: case.size)[-1:]).passed:
+            continue  # it does take the other shape, so raising on some of them is a fault
+        if not (again := judged([_with_axes(case, axes) for case in cases])).crashed:
+            return again, [f"It takes only {shape}, and was tested so."]
+    return verdict, []
+
+
+def _with_axes(case: Case, axes: int) -> Case:
+    """With a batch of one added, or with only the batch's last trajectory."""
+    if case.inputs["rewards"].ndim == axes:
+        return case
+    inputs = {
+        name: x if not isinstance(x, torch.Tensor) else x[..., None] if axes == 2 else x[..., -1]
+        for name, x in case.inputs.items()
+    }
+    return dataclasses.replace(case, inputs=inputs)
+
+
+def _finding(verdict: Verdict) -> str:
+    if verdict.passed or not verdict.ran:
+        return "right" if verdict.passed else "unrun"
+    if verdict.endless or verdict.only_raises:
+        return "endless" if verdict.endless else "raises"
+    if verdict.mistake:
+        return verdict.mistake.kind
+    return "precision" if verdict.extremes else "wrong"

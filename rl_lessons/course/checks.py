@@ -1,0 +1,67 @@
+"""`rl.check` and `rl.audit`: the checker, given one of the course's exercises by name."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..checking.arguments import Conventions
+from ..checking.auditing import AuditReport, run_audit
+from ..checking.checker import report_on, require_callable
+from ..checking.judging import Judge, Verdict
+from ..checking.records import Answer
+from ..checking.report import Report
+from .catalogue import find
+from .passes import record_pass
+
+
+def check(name: str, function: Answer) -> Report:
+    """Run a function or a class on the exercise's seeded cases, and compare what it does.
+
+    A failure comes with the smallest input that shows it, and with the name of a known mistake
+    if the answer behaves as that does. Beside the lessons, a pass is recorded as progress.
+    """
+    return report_on(find(name), checked(name, function))
+
+
+def checked(name: str, function: Answer) -> Verdict:
+    exercise = find(name)
+    require_callable(name, function)
+    verdict = Judge(exercise, function).verdict()
+    ours = str(getattr(function, "__module__", "")).startswith("rl_lessons.")
+    if verdict.passed and not ours and (trouble := record_pass(name)):
+        verdict.notes.append(trouble)
+    return verdict
+
+
+def audit(
+    name: str,
+    function: Answer,
+    *,
+    args: str | Sequence[str] | None = None,
+    arrays: str | None = None,
+    batch_first: bool = False,
+    t_plus_one: bool = False,
+    done: bool = False,
+    result: int | str | None = None,
+    gradient: bool = True,
+    allow: str | Iterable[str] = (),
+) -> AuditReport:
+    """Run the checks of the exercise `name` on a function or class with conventions of its own.
+
+    `args` lists its arguments in order, each as our name or as KEYWORD=name; by default they are
+    matched by name, and then by position. `arrays` is "numpy" or "torch", and by default whichever
+    runs. `batch_first` is `[B, T]`. With `t_plus_one`, `values` has one more row in the place of
+    `next_values`, and with `done`, one flag stands for both. `result` picks from a tuple or a dict.
+    `allow` names known mistakes, or "precision", that are to count as a pass.
+    """
+    given = Conventions(
+        args.split(",") if isinstance(args, str) else args, batch_first, t_plus_one, done, result
+    )
+    return run_audit(find(name), function, given, arrays, gradient, allow)
+
+
+def assert_correct(name: str, function: Answer, **options: Any) -> AuditReport:
+    """`audit`, as an assertion for a test. It fails with the whole report."""
+    __tracebackhide__ = True  # for pytest
+    if not (report := audit(name, function, **options)):
+        raise AssertionError(repr(report))
+    return report

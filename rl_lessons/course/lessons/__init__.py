@@ -1,0 +1,1 @@
+"""One folder a lesson. course.toml puts them in order."""

@@ -1,0 +1,21 @@
+"""What the notebook calls `lesson`: GAE and lambda-returns."""
+
+from rl_lessons.blocks._fast.scan import scan_loop
+
+from .figures import bias_and_variance, critics, identity, opening, weights
+from .questions import hunt, predict, predict_best_lambda
+
+__all__ = [
+    "bias_and_variance",
+    "critics",
+    "hunt",
+    "identity",
+    "internals",
+    "opening",
+    "predict",
+    "predict_best_lambda",
+    "weights",
+]
+
+# Private code that the lesson shows. Notebooks that students keep must not name it themselves.
+internals = (scan_loop.loop,)

@@ -1,0 +1,399 @@
+# %% [markdown]
+"""
+# {{ title }}: how do you differentiate through learning?
+
+Meta-learning tunes the things that learning depends on: a step size, a starting point, a loss. The recipe is always the same. Take a few gradient steps, measure how well they went, and differentiate *that*. Here it is tuning a step size, twice. Neither run raises an error.
+"""
+
+# %%
+import gymnasium as gym
+import torch
+
+import rl_lessons as rl
+from rl_lessons import course
+from rl_lessons.course import lesson20 as lesson
+
+lesson.opening()
+
+# %% [markdown]
+"""
+An ordinary optimizer overwrites the weights and keeps no record of how, so no gradient finds its way back. We need a step that makes *new* weights, with a history, and a way to plug those into a model for a moment.
+
+**You need** {{ needs }}. **It takes** about 90 minutes.
+
+## Predict
+"""
+
+# %%
+lesson.predict()
+
+# %% [markdown]
+r"""
+## The gradient of a gradient step
+
+There are two losses. The *inner* loss $L$ is the one that learning descends. One step of size $\alpha$ takes the weights $w$ to the *fast weights*
+
+$$w' = w - \alpha\,\nabla L(w)$$
+
+The *outer* loss $M(w')$ judges the result, usually on other data. Its gradient with respect to anything that went into the step is a *meta-gradient*. For the starting point, the chain rule gives
+
+$$\frac{dM}{dw} = \left(I - \alpha H\right)\nabla M(w')$$
+
+where $H$ is the matrix of second derivatives of $L$ at $w$: its curvature. Each further step adds another such factor. If autograd is told to treat $\nabla L$ as a constant, the factor is lost, and what remains, $\nabla M(w')$, is the *first-order* meta-gradient.
+
+**By hand.** With $L = M = w^2/2$, the curvature is 1. From $w = 2$ with $\alpha = 0.2$, $w' = 1.6$, and the meta-gradient is $(1 - 0.2) \cdot 1.6 = 1.28$. In torch, one argument makes the difference:
+"""
+
+# %%
+for create_graph in (True, False):
+    w = torch.tensor(2.0, requires_grad=True)
+    (grad,) = torch.autograd.grad(w**2 / 2, w, create_graph=create_graph)
+    fast = w - 0.2 * grad
+    (fast**2 / 2).backward()
+    print(f"{create_graph=}: fast weight {fast:.2f}, meta-gradient {w.grad:.2f}")
+
+# %% [markdown]
+"""
+The fast weight is the same both times, so no test of *values* can tell them apart.
+
+Now two weights. The inner loss is a bowl with curvature 0.5 along weight 1 and 4 along weight 2. The outer loss is half the squared distance from the star.
+"""
+
+# %%
+lesson.inner_steps()
+
+# %% [markdown]
+r"""
+The right panel shows *minus* the meta-gradient, the direction in which to move the start, found three ways: by the formula above, by autograd, and to first order.
+
+**Try** α = 0, where all three agree, and then α = 0.25. One step now reaches the valley floor *wherever* weight 2 starts, since $1 - 0.25 \cdot 4 = 0$. The exact meta-gradient knows that moving weight 2 is pointless, and lies flat. The first-order one keeps pushing it.
+
+Then take one step with α = 0.5. The step overshoots, the factor is −1, and the two disagree about the *direction* in which weight 2 should go.
+
+## Learning the step size
+
+The same chain rule gives $dM/d\alpha = -\nabla L(w) \cdot \nabla M(w')$ for one step. In words: if the outer loss would like to go on in the direction just taken, take longer steps.
+"""
+
+# %%
+lesson.step_size()
+
+# %% [markdown]
+r"""
+Walking down this curve is what the picture at the top did.
+
+**Try** more steps. With 20, there is a long plain where the slope is near 0, since learning gets there anyway, and then a wall at α = 0.5, past which it diverges. Meta-gradients through many steps vanish or explode, just as they do in a deep network. That is one reason why inner loops are kept short.
+
+## How to know that it is right
+
+A meta-gradient can be wrong while every value is right, so check it against one that uses only values. Nudge the input by $h$ each way, run the whole inner loop twice, and take the *central difference*, $\left[M(\alpha + h) - M(\alpha - h)\right] / 2h$.
+"""
+
+# %%
+lesson.finite_differences()
+
+# %% [markdown]
+"""
+**Try** making $h$ smaller. In float32 the estimate improves, then gets *worse*, and by $10^{-8}$ it is exactly 0, since the nudge is lost in rounding. Switch to float64, and a wide range of $h$ gives six digits or more. So check in float64, with $h$ near $10^{-6}$. That is what `torch.autograd.gradcheck` does.
+
+## Write it
+"""
+
+# %%
+course.exercise("sgd_step")
+
+
+# %%
+def sgd_step(params, loss, lr):
+    raise NotImplementedError  # replace this line with your answer
+
+
+rl.check("sgd_step", sgd_step)
+
+# %%
+course.exercise("adapt")
+
+
+# %%
+def adapt(params, loss_of, lr, steps):
+    raise NotImplementedError  # replace this line with your answer
+
+
+rl.check("adapt", adapt)
+
+# %% [markdown]
+"""
+## The library's version
+
+Your functions work on a dict of tensors. A real model keeps its weights inside its layers, and accepts only `nn.Parameter`s there, which have no history. `hot_plug` slips the fast weights in underneath, for the length of a `with` block.
+"""
+
+# %%
+course.source(rl.sgd_step, rl.hot_plug, *lesson.internals)
+
+# %% [markdown]
+"""
+Most of it is about leaving no trace. The old weights come back even after an exception. BatchNorm updates copies of its statistics, so that one task cannot leak into the next. And a weight shared by two layers is swapped in both, which is why swaps go by identity, not by name.
+
+## Does it matter?
+
+The classic test is *few-shot* learning. Each task is a sine wave with its own height and phase. The network sees ten points and takes two gradient steps, and is then judged on ten others. We train the starting weights to make that go well, which is the method called MAML.
+
+Each of 16 seeds has its own network and draws its own tasks. `expand` gives each task a separate view of the starting weights, so that all of them adapt at once. A task's error depends only on its own view, so the gradient of the *sum* of errors gives each view its own task's gradient.
+"""
+
+# %%
+seeds, inner_lr = 16, 0.1
+torch.set_num_threads(1)  # with tensors this small, threads mostly wait for each other
+
+
+def outer_loss(step, start, tasks, rng, inner_steps=2):
+    x, y = lesson.sine_tasks(seeds, tasks, 20, rng)  # [seed, task, point, 1]
+    fast = {name: w.expand(seeds, tasks, -1, -1) for name, w in start.items()}
+
+    def error(points):  # of each seed and task
+        return (lesson.network(fast, x[:, :, points]) - y[:, :, points]).square().mean((2, 3))
+
+    for _ in range(inner_steps):
+        fast = step(fast, error(slice(0, 10)).sum(), torch.tensor(inner_lr))
+    return error(slice(10, 20)).mean(1)
+
+
+def meta_train(step, inner_steps=2):
+    rng = torch.Generator().manual_seed(0)
+    start, scores = lesson.initial_weights(seeds, rng), []
+    optimizer = torch.optim.Adam(start.values(), lr=0.005)
+    for update in range(801):
+        if update % 50 == 0:  # every variant is tested alike, on the same unseen tasks
+            unseen = torch.Generator().manual_seed(1)
+            scores.append(outer_loss(rl.sgd_step, start, 50, unseen).detach())
+        optimizer.zero_grad()
+        outer_loss(step, start, 6, rng, inner_steps).sum().backward()
+        optimizer.step()
+    return start, torch.stack(scores, dim=1)
+
+
+my_step = course.yours("sgd_step", sgd_step)
+
+# %% [markdown]
+"""
+The baseline takes no inner steps in training. It just fits all the waves at once, and is then fine-tuned like the others. This cell is the slow one: give it up to half a minute.
+"""
+
+# %% tags=["nbval-ignore-output"]
+runs = {
+    "exact meta-gradient": meta_train(my_step),
+    "trained on all waves": meta_train(my_step, inner_steps=0),
+    "mistake: first order": meta_train(course.mistake("sgd_step", "first_order")),
+}
+scores = {name: score for name, (start, score) in runs.items()}
+course.curves(scores, x=range(0, 801, 50), xlabel="outer updates", ylabel="error after adapting")
+
+# %% tags=["nbval-ignore-output"]
+course.compare({name: score[:, -1] for name, score in scores.items()}, "error on new waves")
+
+# %%
+exact, joint, first_order = (score[:, -1] for score in scores.values())
+untrained = scores["trained on all waves"][:, 0]
+assert course.interval(untrained - 10 * exact).low > 0
+assert course.interval(joint - untrained).low > 0
+assert course.interval(first_order - 5 * exact).low > 0
+assert course.interval(joint - first_order).low > 0
+
+# %% [markdown]
+"""
+**Meta-learning works.** From the learned start, two steps leave less than a tenth of the error that they leave from a random one.
+
+**Ordinary pre-training is worse than none.** The average of all these waves is 0, so that network learns to say nothing, and becomes harder to teach.
+
+**First order gets part of the way, and then slips back,** to over five times the exact version's error. It is often chosen on purpose, to save time, and the MAML paper found it nearly as good on an image task. So it is an approximation to be measured. The mistake is to get it by accident, from a missing `create_graph`.
+
+Here are the first seed's two networks, on a wave of your choosing.
+"""
+
+# %%
+lesson.few_shot(runs["exact meta-gradient"][0], runs["trained on all waves"][0], inner_lr)
+
+# %% [markdown]
+"""
+**Try** 0 steps. Neither network knows the wave, so the meta-learned one holds no better *answer*. What it holds is a place from which two steps go a long way.
+
+## On a real environment
+
+Now with an ordinary `nn.Module`. Each task is a Pendulum with its own gravity. A linear model predicts how the angular speed will change in a step, from the sine of the angle and the torque. It gets five transitions and one gradient step to work out which planet it is on. We learn the starting weights and, for each weight, a step size.
+"""
+
+
+# %%
+def transitions(gravity, seed):
+    env = gym.make("Pendulum-v1", g=gravity)
+    policy, rows = rl.RandomPolicy(env.action_space, seed=seed), []
+    for trial in range(10):  # one step from each of ten random starts
+        obs, _ = env.reset(seed=10 * seed + trial)
+        action = policy(obs)
+        rows.append([obs[1], action[0], env.step(action)[0][2] - obs[2]])
+    return torch.tensor(rows).split([2, 1], dim=1)
+
+
+def error_after(model, lr, x, y):
+    fast = rl.sgd_step(model, (model(x[:5]) - y[:5]).square().mean(), lr)
+    with rl.hot_plug(model, fast):
+        return (model(x[5:]) - y[5:]).square().mean()
+
+
+rl.set_seed_everywhere(0)
+planets = [transitions(g, seed) for seed, g in enumerate((2 + 18 * torch.rand(300)).tolist())]
+
+# %% tags=["nbval-ignore-output"]
+model, lr = torch.nn.Linear(2, 1, bias=False), torch.zeros(1, 2, requires_grad=True)
+optimizer = torch.optim.Adam([*model.parameters(), lr], lr=0.02)
+for first in [*range(0, 200, 5)] * 5:
+    optimizer.zero_grad()
+    sum(error_after(model, lr, *planet) for planet in planets[first : first + 5]).backward()
+    optimizer.step()
+
+before, after = (sum(error_after(model, size, *p) for p in planets[200:]) / 100 for size in (0, lr))
+print(f"error on 100 new planets: {before:.4f} before the step, {after:.4f} after")
+print(f"learned step sizes: {lr[0, 0]:.2f} for the angle's weight, {lr[0, 1]:.2f} for the torque's")
+assert after < before / 3
+assert lr[0, 0] > 5 * lr[0, 1].abs()
+
+# %% [markdown]
+"""
+It has found out what differs between tasks. Gravity acts through the angle, so that weight gets a large step. The motor is the same on every planet, and its weight is left almost alone.
+
+## In a deep agent
+
+A loss can be meta-learned too, and here is a first look at it; [lesson 21](21_meta_critic.ipynb) takes it apart. TD3 is an agent whose policy network descends a loss $L$: minus what a *critic* network expects from its actions. *Meta-Critic* (Zhou et al., 2020) adds a second loss $A$, which is the output of one more small network. To train that network, it takes two trial steps, one on $L$ and one on $L + A$, and asks which leaves the lower $L$ on other data.
+"""
+
+# %%
+course.source(*lesson.agent_internals)
+
+# %% [markdown]
+"""
+`actor` is the policy network, and `meta` is $A$'s. `meta` looks at the actor's last hidden layer, and `softplus` keeps $A$ positive. `step` is your `sgd_step` with its step size filled in, and each loss has one entry a seed. The meta-loss is negative where $A$ helped, and `tanh` only limits its size.
+
+Note where $A$'s network enters the meta-loss: only through the *gradient* inside the second step. What will first order do to it?
+
+The task is to swing Pendulum upright. Every step costs something, and a good episode scores about −150. `rl.compare` trains 16 seeds of each variant, in about half a minute.
+"""
+
+# %% tags=["nbval-ignore-output"]
+variants = {
+    "TD3 alone": {"agent": "td3"},
+    "with a learned loss": {"sgd_step": my_step},
+    "mistake: first order": {"sgd_step": course.mistake("sgd_step", "first_order")},
+}
+# Smaller networks and bolder steps than the defaults, to keep the wait short.
+small = {
+    "envs": 4,
+    "hidden": 32,
+    "batch": 48,
+    "lr": 0.005,
+    "tau": 0.1,
+    "gamma": 0.95,
+    "warmup": 400,
+}
+td3 = rl.compare("meta_critic", "Pendulum-v1", variants, steps=6400, **small)
+td3.plot(last=4)
+
+# %% [markdown]
+"""
+The curves move in steps because each seed runs four pendulums, whose episodes end together. Deep agents vary a lot from seed to seed, so the curves show the *interquartile mean* (IQM) of [lesson 02](02_seeds_and_learning_curves.ipynb): the mean without the best and the worst quarter of the seeds. The table also gives the chance that a random seed of a variant beats a random seed of the first.
+"""
+
+# %% tags=["nbval-ignore-output"]
+td3.table(lambda run: run.scores(last=8), "return, last 8 episodes")
+
+# %%
+for name in list(variants)[1:]:
+    gradients = td3.runs[name].curves("meta_gradient").values
+    print(f"{name}: the meta-gradient is always 0 in {(gradients == 0).all(1).sum()} of 16 seeds")
+
+assert not td3.runs["mistake: first order"].curves("meta_gradient").values.any()
+assert td3.runs["with a learned loss"].curves("meta_gradient").values.any(1).all()
+_, learned, first_order = td3.findings(lambda run: run.scores(last=8)).values()
+assert learned.verdict != "better"
+assert first_order.iqm.value > -900  # a policy that has learned nothing scores about -1,300
+
+# %% [markdown]
+"""
+**First order does not weaken this meta-gradient. It removes it.** In every seed and at every update it is exactly 0, so the "learned" loss stays the random network that it began as. Nothing raises an error, and the agent learns to swing the pendulum up all the same, because $L$ still works.
+
+**And the learned loss does not help here. If anything it hurts,** and the table may well rank the bug above the right code. That is no paradox. A meta-gradient can be exact and still be a poor guide: this one looks a single step ahead, through a critic that is itself still wrong. The paper reports gains on other tasks, and this one run of ours does not refute it.
+
+So a learning curve cannot tell you whether your meta-learning is switched on. One look at the size of the meta-gradient can. Log it.
+
+## Find the bug
+
+This version has `create_graph=True`, and its outer loss is right to the last digit. But its meta-gradient fails the finite-difference check. Find the bug, fix it, and run both cells again.
+"""
+
+
+# %%
+def suspect_error_after(model, lr, x, y):
+    inner = (model(x[:5]) - y[:5]).square().mean()
+    (grad,) = torch.autograd.grad(inner, model.weight, create_graph=True)
+    fast = model.weight.data - lr * grad
+    return (torch.nn.functional.linear(x[5:], fast) - y[5:]).square().mean()
+
+
+# %%
+def at(weight, version):
+    model = torch.nn.Linear(2, 1, bias=False)
+    model.weight = torch.nn.Parameter(torch.tensor([[weight, 0.0]], dtype=torch.float64))
+    loss = version(model, 0.3, *(t.double() for t in planets[0]))
+    return loss.item(), torch.autograd.grad(loss, model.weight)[0][0, 0].item()
+
+
+for name, version in {"library": error_after, "suspect": suspect_error_after}.items():
+    (loss, gradient), h = at(0.0, version), 1e-6
+    difference = (at(h, version)[0] - at(-h, version)[0]) / (2 * h)
+    print(f"{name}: loss {loss:.3f}, autograd {gradient:+.3f}, finite difference {difference:+.3f}")
+
+# %%
+lesson.hunt()
+
+# %% [markdown]
+"""
+**If you have time,** write the other half yourself, without looking back at the library's.
+"""
+
+# %%
+course.exercise("hot_plug")
+
+
+# %%
+def hot_plug(model, fast):
+    raise NotImplementedError  # replace this line with your answer
+
+
+rl.check("hot_plug", hot_plug)
+
+# %% [markdown]
+"""
+## What it costs
+
+One exact meta-gradient through two inner steps, for a small network like those above. Autograd keeps every inner step's graph, so memory and time both grow with the number of steps.
+"""
+
+# %%
+course.bench("meta_gradient")
+
+# %% [markdown]
+r"""
+Adapting many tasks in one call is much cheaper than one at a time, until arithmetic takes over from overhead and the rate stops rising. That is the point from which a GPU can help.
+
+## Take away
+
+- **A differentiable step makes new tensors:** `w - lr * grad`, with `create_graph=True`, and no `.data`, `no_grad` or `nn.Parameter` on the way.
+- **First order drops the factor $I - \alpha H$.** The values stay the same, so only a gradient check shows it.
+- **Check with central differences, in float64.**
+
+**When it doesn't matter.** If $\alpha H$ is small, first order is nearly exact, and cheaper. But when you learn something that acts only *through* the inner gradient, such as a loss or a reward, first order gives it no gradient at all.
+
+**Papers.** Maclaurin, Duvenaud and Adams (2015), *Gradient-based Hyperparameter Optimization through Reversible Learning*. Finn, Abbeel and Levine (2017), *Model-Agnostic Meta-Learning for Fast Adaptation of Deep Networks*. Li et al. (2017), *Meta-SGD*. Xu, van Hasselt and Silver (2018), *Meta-Gradient Reinforcement Learning*.
+
+Next: {{ next }}. If you came for the core five, that was the last: the map in [00 · Start here](00_start_here.ipynb) shows what else there is.
+"""

@@ -1,1 +1,0 @@
-"""What a student writes, the known mistakes, and the checker."""

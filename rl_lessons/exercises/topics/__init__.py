@@ -1,1 +1,0 @@
-"""The exercises, one module a topic: solutions, cases, hints and known mistakes."""
