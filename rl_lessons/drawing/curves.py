@@ -61,7 +61,7 @@ def _draw(ax: Axes, curves: Mapping[str, Band]) -> None:
     for (name, (x, y, low, high)), mistake in zip(curves.items(), mistakes, strict=True):
         line, colour = next(wrong if mistake else right)
         if low is not None:
-            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+            style.shade_interval(ax, x, low, high, colour)
         marker = "o" if len(x) == 1 else ""
         ax.plot(x, y, linestyle=line, marker=marker, color=colour, label=_literal(name))
 

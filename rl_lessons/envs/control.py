@@ -8,9 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..blocks._inputs import count, number
+from ..blocks._inputs import number
 from .spaces import Space
-from .world import World
+from .world import TimeLimited
 
 __all__ = ["CartPole", "Pendulum"]
 
@@ -18,7 +18,7 @@ _X_THRESHOLD, _THETA_THRESHOLD = 2.4, math.radians(12)
 
 
 @dataclass(frozen=True)
-class CartPole(World):
+class CartPole(TimeLimited):
     """Push left (0) or right (1) to keep a pole up. Every step pays 1.
 
     The state is position, speed, angle and angular speed. It terminates past 2.4 m or 12 degrees.
@@ -31,10 +31,6 @@ class CartPole(World):
         high=[2 * _X_THRESHOLD, math.inf, 2 * _THETA_THRESHOLD, math.inf],
     )
     action_space = Space(2)
-
-    def __post_init__(self) -> None:
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
 
     def start(self, rng: np.random.Generator) -> ArrayLike:
         return rng.uniform(-0.05, 0.05, size=4)
@@ -54,7 +50,7 @@ class CartPole(World):
 
 
 @dataclass(frozen=True)
-class Pendulum(World):
+class Pendulum(TimeLimited):
     """Swing a rod upright with a torque in [-2, 2]. Angle, speed and torque all cost reward.
 
     The state is the angle from upright and its speed; the agent sees cos, sin and speed.
@@ -68,8 +64,7 @@ class Pendulum(World):
 
     def __post_init__(self) -> None:
         number("gravity", self.gravity, high=1000)
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
+        super().__post_init__()
 
     def start(self, rng: np.random.Generator) -> ArrayLike:
         return rng.uniform([-math.pi, -1], [math.pi, 1])

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from ..blocks._inputs import Seed, count, generator, number
 from .spaces import Space
-from .world import World
+from .world import TimeLimited
 
 __all__ = ["Corridor", "RandomWalk", "Treadmill"]
 
 
 @dataclass(frozen=True)
-class Corridor(World):
+class Corridor(TimeLimited):
     """Cells 0 to `length` - 1. Each step moves one cell on, and pays 1 plus Gaussian `noise`.
 
     Episodes start in a random cell, terminate on leaving the last, and are truncated after
@@ -32,8 +32,7 @@ class Corridor(World):
     def __post_init__(self) -> None:
         count("length", self.length)
         number("noise", self.noise, high=1e6)
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
+        super().__post_init__()
         vars(self).update(observation_space=Space(self.length + 1))
 
     def start(self, rng: np.random.Generator) -> ArrayLike:
@@ -66,7 +65,7 @@ class Corridor(World):
 
 
 @dataclass(frozen=True)
-class RandomWalk(World):
+class RandomWalk(TimeLimited):
     """Cells 1 to `length`, and a fair coin for each step, starting in the middle.
 
     Reaching 0 terminates and pays -1. Reaching `length` + 1 terminates and pays 1.
@@ -81,8 +80,7 @@ class RandomWalk(World):
     def __post_init__(self) -> None:
         if count("length", self.length) > 2000:
             raise ValueError(f"length must be at most 2,000, got {self.length:,}.")
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
+        super().__post_init__()
         vars(self).update(observation_space=Space(self.length + 2))
 
     def start(self, rng: np.random.Generator) -> ArrayLike:
@@ -106,17 +104,13 @@ class RandomWalk(World):
 
 
 @dataclass(frozen=True)
-class Treadmill(World):
+class Treadmill(TimeLimited):
     """One state that pays 1 for ever. Only the clock ends an episode."""
 
     time_limit: int | None = 50
 
     observation_space = Space(1)
     action_space = Space(1)
-
-    def __post_init__(self) -> None:
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
 
     def start(self, rng: np.random.Generator) -> ArrayLike:
         return [0]

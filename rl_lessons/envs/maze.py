@@ -8,9 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..blocks._inputs import count, number
+from ..blocks._inputs import number
 from .spaces import Space
-from .world import World
+from .world import TimeLimited
 
 __all__ = ["Maze"]
 
@@ -28,7 +28,7 @@ _LARGEST = 2500
 
 
 @dataclass(frozen=True)
-class Maze(World):
+class Maze(TimeLimited):
     """Go up (0), right, down or left from S. Reaching G pays 1 and terminates; # is a wall.
 
     The observation is the number of the open cell, counted row by row: see `cells`.
@@ -48,8 +48,7 @@ class Maze(World):
             raise ValueError("layout must be drawn in # and ., with exactly one S and one G.")
         if len(set(map(len, rows))) != 1 or len(marks) > _LARGEST:
             raise ValueError(f"layout must be a rectangle of at most {_LARGEST:,} squares.")
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
+        super().__post_init__()
         vars(self).update(observation_space=Space(len(self.cells)))
 
     @cached_property

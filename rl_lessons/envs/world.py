@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..blocks._inputs import number
+from ..blocks._inputs import count, number
 from .spaces import Space
 
 __all__ = ["Rescaled", "World"]
@@ -40,6 +40,14 @@ class World:
     def observe(self, state: Tensor) -> Tensor:
         """What the agent sees: the state itself, or its first number in a discrete space."""
         return state[..., 0].long() if self.observation_space.n else state
+
+
+class TimeLimited(World):
+    """For a dataclass that takes `time_limit` as an argument, which this checks."""
+
+    def __post_init__(self) -> None:
+        if self.time_limit is not None:
+            count("time_limit", self.time_limit)
 
 
 @dataclass(frozen=True)
