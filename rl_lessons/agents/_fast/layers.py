@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from ...blocks._fast.kernels import is_ordinary, kernel
-from .products import aligned, product
+from .products import product, workspace
 
 _NARROW = 4
 _NONE: np.ndarray = np.empty((0, 0, 0), np.float32)
@@ -132,7 +132,7 @@ def _forward(tanh: bool, x: np.ndarray, weights: list[np.ndarray]) -> list[np.nd
     for i in range(0, len(weights) - 2, 2):
         w, before, after = weights[i], (_NONE, _NONE), (_NONE, _NONE, _NONE)
         if i == 0 and inputs <= _NARROW:
-            h, before = aligned(seeds, w.shape[1], batch), (x, w)
+            h, before = workspace(seeds, w.shape[1], batch), (x, w)
         else:
             h = product(w, layers[-1])
         if i == len(weights) - 4 and head.shape[1] <= _NARROW:
@@ -164,7 +164,7 @@ def _backward(
     for layer in range(depth, 0, -1):
         h, before, after = layers[layer], (_NONE,) * 4, (_NONE,) * 3
         if layer == depth and grad.shape[1] <= _NARROW:
-            of_h, after = aligned(*h.shape), (weights[-2], room(-2), grad)
+            of_h, after = workspace(*h.shape), (weights[-2], room(-2), grad)
         else:
             of_h = wide(layer)
         if layer == 1 and narrow_input:

@@ -1,5 +1,8 @@
 """Each seed's matrix product: by BLAS, except where plain dot products are faster."""
 
+import functools
+import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ from torch import Tensor
 from ...blocks._fast.kernels import kernel
 
 _FEW_COLUMNS, _SMALL_MATRIX = 8, 2**14
+_WORTH_REUSING = range(2**15, 2**21)  # floats
 
 
 def paired(x: Tensor) -> Tensor:
@@ -17,9 +21,26 @@ def paired(x: Tensor) -> Tensor:
     return torch.cat([x, x]) if x.shape[0] == 1 else x
 
 
-def aligned(*shape: int) -> np.ndarray:
-    """Empty float32 that begins on a cache line, which numpy's does not."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+@functools.lru_cache(maxsize=8)
+def _free_buffers(shape: tuple[int, ...]) -> list[Tensor]:
+    return []
+
+
+def workspace(*shape: int) -> np.ndarray:
+    """Empty float32, whose memory is used again once the array and its views are gone.
+
+    Fresh memory for each update's activations would cost a fifth of PPO's time in page faults.
+    """
+    if math.prod(shape) not in _WORTH_REUSING:
+        return np.empty(shape, np.float32)
+    free = _free_buffers(shape)
+    try:
+        buffer = free.pop()
+    except IndexError:  # torch's memory begins on a cache line, and numpy's does not
+        buffer = torch.empty(shape, dtype=torch.float32, device="cpu")
+    array = buffer.numpy()
+    weakref.finalize(array, free.append, buffer)
+    return array
 
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -28,10 +49,13 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     acting = n <= _FEW_COLUMNS and m * k <= _SMALL_MATRIX
     weight_gradient = b.mT.flags.c_contiguous and k >= 128 and m * n <= _SMALL_MATRIX
     if a.flags.c_contiguous and (acting or weight_gradient):
-        out = np.empty((seeds, m, n), np.float32)
+        out = workspace(seeds, m, n)
         _dot_products.run(a, np.ascontiguousarray(b.mT), out)
         return out
-    return torch.bmm(paired(torch.from_numpy(a)), paired(torch.from_numpy(b))).numpy()[:seeds]
+    left, right = paired(torch.from_numpy(a)), paired(torch.from_numpy(b))
+    out = workspace(len(left), m, n)
+    torch.bmm(left, right, out=torch.from_numpy(out))
+    return out[:seeds]
 
 
 @kernel("(f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1])", fastmath={"reassoc", "contract"})
