@@ -9,9 +9,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..checking.auditing import audit as run_audit
 from ..checking.errors import described
 from ..course.catalogue import find
+from ..course.checks import audit as run_audit
 
 
 def audit(arguments: Namespace) -> int:

@@ -146,7 +146,7 @@ def _exercise(question: dict[str, Any]) -> Exercise:
 
     outline.__signature__ = inspect.Signature(question["parameters"])  # type: ignore[attr-defined]
     parts = {key: question[key] for key in ("differentiable", "outputs")}
-    return Exercise(question["name"], "", "", outline, lambda rng: (), (), (), **parts)
+    return Exercise(question["name"], "", outline, lambda rng: (), (), (), **parts)
 
 
 def _tried(exercise: Exercise, answer: Any, cases: Any, form: Any, gradients: bool) -> list[Any]:
