@@ -3,6 +3,9 @@
 Every tensor has an axis for seeds, just before the batch: `[seeds, batch, ...]`, or
 `[T, seeds, envs, ...]` in a rollout. A loss is `[seeds]`. Nothing is ever summed across seeds,
 except losses, whose gradients reach only their own seed's weights.
+
+On the CPU, the networks and Adam run compiled loops with hand-written gradients, from `_fast`.
+They give what the torch code beside them gives, to rounding.
 """
 
 from . import dqn, imagination, meta_critic, ppo, ppo_rnd, reinforce, sac, td3

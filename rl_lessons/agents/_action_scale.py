@@ -11,14 +11,14 @@ from ..envs.spaces import Space
 
 
 class ActionScale:
-    """action = middle + radius * choice, for each number of a Box."""
+    """action = middle + radius * unscaled, for each number of a Box."""
 
     def __init__(self, space: Space, middle: np.ndarray, radius: np.ndarray) -> None:
         self.space, self.middle, self.radius = space, np.array(middle), np.array(radius)
         self._cached: dict[tuple[torch.device, torch.dtype], list[Tensor]] = {}
 
     @classmethod
-    def fitted(cls, space: Space) -> Self:
+    def for_space(cls, space: Space) -> Self:
         """-1 and 1 are the bounds of a number that has both. One that lacks a bound starts as near
         to 0 as it can, a radius away from the other, where few draws are clipped. That radius is 1,
         or a quarter of the bound's distance from 0 if that is more."""
@@ -38,7 +38,7 @@ class ActionScale:
         return cls(space, middle, radius)
 
     @classmethod
-    def loaded(cls, space: Space, saved: list[np.ndarray] | None) -> Self:
+    def from_state(cls, space: Space, saved: list[np.ndarray] | None) -> Self:
         """Version 1 saved no scale. It scaled a Box only if every number had both bounds."""
         if saved is not None:
             return cls(space, *saved)
@@ -49,13 +49,13 @@ class ActionScale:
     def state(self) -> list[np.ndarray]:
         return [self.middle, self.radius]
 
-    def __call__(self, choice: Tensor) -> Tensor:
+    def __call__(self, unscaled: Tensor) -> Tensor:
         """For an index from 0, or `[..., size]` floats."""
         if self.space.n:
-            return choice + self.space.start if self.space.start else choice
-        if (key := (choice.device, choice.dtype)) not in self._cached:
+            return unscaled + self.space.start if self.space.start else unscaled
+        if (key := (unscaled.device, unscaled.dtype)) not in self._cached:
             self._cached[key] = [upload(x, *key) for x in self.state()]
         middle, radius = self._cached[key]
         return torch.addcmul(
-            middle, radius, choice.reshape((*choice.shape[:-1], *self.space.shape))
+            middle, radius, unscaled.reshape((*unscaled.shape[:-1], *self.space.shape))
         )

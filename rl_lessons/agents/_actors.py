@@ -11,12 +11,12 @@ from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import LOG_SQRT_2PI
 from ..blocks.squashed import squashed_log_prob
 from ..envs.spaces import Space
-from ._fast.choices import chosen
+from ._fast.choices import compiled_sample
 from ._layers import Mlp
-from ._streams import Streams
+from ._rng import BatchedRng
 
 
-class LikelihoodActor(nn.Module):
+class StochasticActor(nn.Module):
     """Categorical, or a Gaussian with a learned std, for agents that learn from log-probabilities.
 
     The Gaussian is not bounded. The collector clips what it sends, and stores what was drawn.
@@ -24,28 +24,32 @@ class LikelihoodActor(nn.Module):
 
     def __init__(
         self,
-        rng: Streams,
+        rng: BatchedRng,
         sizes: Sequence[int],
-        actions: Space,
+        action_space: Space,
         gaussian_log_prob: Callable[..., Tensor],
     ) -> None:
         super().__init__()
-        self.net = Mlp.new(rng, sizes, "tanh", last_gain=0.01)  # starts out nearly uniform
-        self.rng, self.discrete, self.gaussian_log_prob = rng, bool(actions.n), gaussian_log_prob
+        self.net = Mlp.new(rng, sizes, "tanh", output_gain=0.01)  # starts out nearly uniform
+        self.rng, self.discrete, self.gaussian_log_prob = (
+            rng,
+            bool(action_space.n),
+            gaussian_log_prob,
+        )
         if not self.discrete:
             # At a std of 1, so much is clipped that the best mean can lie beyond a bound.
-            start = torch.full((len(rng), 1, actions.size), math.log(0.5), device=rng.device)
+            start = torch.full((len(rng), 1, action_space.size), math.log(0.5), device=rng.device)
             self.log_std = nn.Parameter(start)
 
     def sample(self, obs: Tensor) -> Batch:
         out = self.net(obs)
         if self.discrete:
             uniform = self.rng.uniform(obs.shape[1], 1)
-            return chosen(out, uniform) or _categorical(out, uniform)
+            return compiled_sample(out, uniform) or _sample_categorical(out, uniform)
         action = out + self.log_std.exp() * self.rng.normal_like(out)
         return {"action": action, "log_prob": self._gaussian(action, out)}
 
-    def judge(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+    def evaluate_actions(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability of each action, and the entropy of the policy where it was taken."""
         out = self.net(obs)
         if self.discrete:
@@ -60,41 +64,42 @@ class LikelihoodActor(nn.Module):
         return self.gaussian_log_prob(action, mean, self.log_std.expand_as(mean))
 
 
-def _categorical(scores: Tensor, uniform: Tensor) -> Batch:
-    log_probs = scores.log_softmax(-1)
+def _sample_categorical(logits: Tensor, uniform: Tensor) -> Batch:
+    log_probs = logits.log_softmax(-1)
     action = (log_probs.exp().cumsum(-1)[..., :-1] <= uniform).sum(-1)
-    return {"action": action, "log_prob": pick(log_probs, action)}
+    return {"action": action, "log_prob": gather_actions(log_probs, action)}
 
 
-class SquashedActor(nn.Module):
+class SquashedGaussianActor(nn.Module):
     """tanh of a Gaussian, for agents whose gradient passes through the action."""
 
     def __init__(
-        self, rng: Streams, sizes: Sequence[int], squashed_log_prob: Callable[..., Tensor]
+        self, rng: BatchedRng, sizes: Sequence[int], squashed_log_prob: Callable[..., Tensor]
     ) -> None:
         super().__init__()
         self.net = Mlp.new(rng, [*sizes[:-1], 2 * sizes[-1]])
         self.rng, self.squashed_log_prob = rng, squashed_log_prob
 
     def sample(self, obs: Tensor) -> Tensor:
-        loc, scale, noise = self._draw(self.net(obs))
+        loc, scale, noise = self._loc_scale_noise(self.net(obs))
         return (loc + scale * noise).tanh()
 
     def sample_with_log_prob(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         if self.squashed_log_prob is squashed_log_prob:
-            action, log_prob = SquashedDraw.apply(*self._draw(self.net(obs)))
+            # What the last three lines give, as one step of autograd with a hand-written gradient.
+            action, log_prob = SquashedDraw.apply(*self._loc_scale_noise(self.net(obs)))
             return action, log_prob.sum(-1)
         # Another log-probability may refuse NaN, which would stop every seed. The seed that has one
         # is still found out, by its next action.
-        loc, scale, noise = self._draw(self.net(obs).nan_to_num())
+        loc, scale, noise = self._loc_scale_noise(self.net(obs).nan_to_num())
         pre_tanh = loc + scale * noise
         return pre_tanh.tanh(), self.squashed_log_prob(pre_tanh, loc, scale).sum(-1)
 
-    def _draw(self, out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _loc_scale_noise(self, out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         loc, log_scale = out.chunk(2, -1)
         return loc, log_scale.clamp(-20, 2).exp(), self.rng.normal_like(loc)
 
 
-def pick(per_action: Tensor, action: Tensor) -> Tensor:
+def gather_actions(per_action: Tensor, action: Tensor) -> Tensor:
     """The entry of `[..., actions]` that each action selects."""
     return per_action.gather(-1, action[..., None])[..., 0]

@@ -1,4 +1,4 @@
-"""What every agent needs around its algorithm: data, random numbers, a clock and a logbook."""
+"""What every agent needs around its algorithm: rollouts, random numbers, a logger, checkpoints."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -10,18 +10,19 @@ from torch import Tensor, nn
 from ..blocks.buffers._fields import Batch
 from ..envs.collector import Collector
 from ._action_scale import ActionScale
-from ._fast.graphs import Captured, Update
-from ._logbook import Logbook
+from ._fast.graphs import GraphedUpdate, Update
+from ._logger import Logger
+from ._migration import migrated
 from ._optimizer import Adam
-from ._streams import Streams
+from ._rng import BatchedRng
 
 
-class Watcher(Protocol):
-    def started(self, job: "Job") -> None:
+class Callback(Protocol):
+    def on_training_start(self, job: "TrainingJob") -> None:
         """Before the first iteration, when the job can be given a saved state."""
 
-    def carry_on(self, job: "Job") -> bool:
-        """After each iteration, when the job's state is whole."""
+    def on_step(self, job: "TrainingJob") -> bool:
+        """After each iteration, when the job can be saved. False stops the training."""
 
 
 class Transitions(NamedTuple):
@@ -34,32 +35,33 @@ class Transitions(NamedTuple):
     terminated: Tensor
 
     @classmethod
-    def of(cls, windows: Batch) -> "Transitions":
+    def first_step(cls, windows: Batch) -> "Transitions":
         return cls(*(windows[name][0] for name in cls._fields))
 
 
-class Job:
+class TrainingJob:
     """One agent's training, for all its seeds.
 
     The agent sees every observation as a vector of floats. Its actions are indices from 0, or
     vectors in which ±1 are the environment's bounds, where it has them.
     """
 
-    def __init__(self, collector: Collector, steps: int, watcher: Watcher | None = None) -> None:
+    def __init__(self, collector: Collector, steps: int, callback: Callback | None = None) -> None:
         if (dtype := torch.get_default_dtype()).itemsize < 4:
             raise ValueError(
                 f"torch's default type is {dtype}, in which an optimizer's small steps round to "
                 "nothing. Call torch.set_default_dtype(torch.float32) before training."
             )
-        self.collector, self.steps, self._watcher = collector, steps, watcher
-        self.seeds, self.envs = len(collector.seeds), collector.envs
-        self.observations, self.actions = collector.observation_space, collector.action_space
-        self.action_scale = ActionScale.fitted(self.actions)
-        self.device, self.rng = collector.device, Streams(collector.seeds, collector.device)
-        self.logbook = Logbook(collector.seeds, steps)
-        self.log = self.logbook.log
+        self.collector, self.steps, self._callback = collector, steps, callback
+        self.num_seeds, self.num_envs = len(collector.seeds), collector.envs
+        self.observation_space = collector.observation_space
+        self.action_space = collector.action_space
+        self.action_scale = ActionScale.for_space(self.action_space)
+        self.device, self.rng = collector.device, BatchedRng(collector.seeds, collector.device)
+        self.logger = Logger(collector.seeds, steps)
+        self.log = self.logger.log
         self.iteration = 0
-        self.graphs = self.device.type == "cuda"
+        self.use_cuda_graphs = self.device.type == "cuda"
         self._parts: dict[str, Any] = {}
         self._tail: Batch = {}
 
@@ -77,66 +79,71 @@ class Job:
         return self._features(self.collector.obs)
 
     def require_actions(self, agent: str, *, discrete: bool) -> None:
-        if discrete and not self.actions.n:
-            raise ValueError(f"{agent} needs Discrete actions, not {self.actions}. Try sac or ppo.")
-        if not discrete and (self.actions.n or not self.actions.bounded):
+        if discrete and not self.action_space.n:
+            raise ValueError(
+                f"{agent} needs Discrete actions, not {self.action_space}. Try sac or ppo."
+            )
+        if not discrete and (self.action_space.n or not self.action_space.bounded):
             raise ValueError(
                 f"{agent} needs Box actions with finite bounds, not "
-                f"{self.actions if self.actions.n else 'unbounded ones'}. Try ppo."
+                f"{self.action_space if self.action_space.n else 'unbounded ones'}. Try ppo."
             )
 
-    def sizes(self, config: Any, inputs: int | None = None, outputs: int = 0) -> list[int]:
+    def layer_sizes(self, config: Any, inputs: int | None = None, outputs: int = 0) -> list[int]:
         """A network's widths: by default, from an observation to a number for each action."""
         hidden = [config.hidden] * config.depth
-        return [inputs or self.observations.size, *hidden, outputs or self.actions.size]
+        return [inputs or self.observation_space.size, *hidden, outputs or self.action_space.size]
 
     def adam(self, *modules: nn.Module | Tensor, lr: float, **options: float) -> Adam:
         return Adam(*modules, lr=lr, log=self.log, **options)
 
-    def update(self, function: Update) -> Update:
+    def cuda_graph(self, function: Update) -> Update:
         """Marks a function of a batch that runs the same tensor operations at every call, logs a
         loss, and returns nothing with a gradient. On CUDA it becomes a graph."""
-        return Captured(function, self.logbook, self.device) if self.graphs else function
+        return (
+            GraphedUpdate(function, self.logger, self.device) if self.use_cuda_graphs else function
+        )
 
     def random_actions(self) -> Tensor:
         """Uniform in [-1, 1], for every environment."""
-        return 2 * self.rng.uniform(self.envs, self.actions.size) - 1
+        return 2 * self.rng.uniform(self.num_envs, self.action_space.size) - 1
 
-    def room(self, capacity: int) -> int:
+    def buffer_size(self, capacity: int) -> int:
         """A replay capacity, less what this job could never fill."""
-        return min(capacity, self.steps + self.envs)
+        return min(capacity, self.steps + self.num_envs)
 
     def iterations(self, **parts: Any) -> Iterator[int]:
-        """Counts until the steps are used up. `parts` is all that a checkpoint must hold."""
-        self._parts = {"rng": self.rng, "logbook": self.logbook, **parts}
-        if self._watcher:
-            self._watcher.started(self)
-        while self.step < self.steps and len(self.logbook.diverged) < self.seeds:
+        """Counts until the steps are used up. A checkpoint holds the `state_dict` of each part."""
+        self._parts = {"rng": self.rng, "logger": self.logger, **parts}
+        if self._callback:
+            self._callback.on_training_start(self)
+        while self.step < self.steps and len(self.logger.diverged) < self.num_seeds:
             yield self.iteration
             self.iteration += 1
-            self.logbook.turn_page(self.step)
-            if self._watcher and not self._watcher.carry_on(self):
+            self.logger.dump(self.step)
+            if self._callback and not self._callback.on_step(self):
                 return
 
     def collect(self, act: Callable[[Tensor], Tensor | Batch], steps: int) -> Batch:
         """The next `[steps, seeds, envs, ...]`, or fewer at the end of training."""
 
         def policy(obs: Tensor) -> Batch:
-            answer = act(self._features(obs))
-            named = answer if isinstance(answer, dict) else {"action": answer}
-            usable = named["action"] if self.actions.n else named["action"].nan_to_num(0, 0, 0)
-            return {**named, "choice": named["action"], "action": self.action_scale(usable)}
+            output = act(self._features(obs))
+            fields = output if isinstance(output, dict) else {"action": output}
+            action = fields["action"]
+            finite = action if self.action_space.n else action.nan_to_num(0, 0, 0)
+            return {**fields, "unscaled_action": action, "action": self.action_scale(finite)}
 
-        left = math.ceil((self.steps - self.step) / self.envs)
-        rollout = self.collector.collect(policy, min(steps, left))
-        rollout["action"] = rollout.pop("choice")
+        remaining = math.ceil((self.steps - self.step) / self.num_envs)
+        rollout = self.collector.collect(policy, min(steps, remaining))
+        rollout["action"] = rollout.pop("unscaled_action")
         checked = {name: rollout[name] for name in ("obs", "next_obs", "reward", "action")}
-        self.logbook.check(checked)
+        self.logger.check_finite(checked)
         for name in ("obs", "next_obs"):
             rollout[name] = self._features(rollout[name])
         return rollout
 
-    def windows(self, act: Callable[[Tensor], Tensor], length: int = 1) -> Batch | None:
+    def collect_window(self, act: Callable[[Tensor], Tensor], length: int = 1) -> Batch | None:
         """Take one step, and give the latest `length`, once there are so many."""
         window = self.collect(act, 1)
         if length > 1:
@@ -148,7 +155,7 @@ class Job:
     def minibatches(self, rollout: Batch, batch_size: int, epochs: int) -> Iterator[Batch]:
         """`[seeds, batch, ...]` in near-equal batches, with each seed shuffled in its own way."""
         rows = {name: x.movedim(0, 1).flatten(1, 2) for name, x in rollout.items()}
-        n, seeds = rows["obs"].shape[1], torch.arange(self.seeds, device=self.device)[:, None]
+        n, seeds = rows["obs"].shape[1], torch.arange(self.num_seeds, device=self.device)[:, None]
         for _ in range(epochs):
             if n <= batch_size:
                 yield rows
@@ -159,19 +166,25 @@ class Job:
 
     def _features(self, obs: Tensor) -> Tensor:
         # Running statistics refuse NaN, which would stop every seed. `collect` reports it.
-        return self.observations._features(obs).nan_to_num(0, 0, 0)
+        return self.observation_space._features(obs).nan_to_num(0, 0, 0)
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._parts.items()}
-        own = {"iteration": self.iteration, "tail": self._tail, "scale": self.action_scale.state()}
-        return {**own, "collector": self.collector._state(), "parts": parts}
+        return {
+            "iteration": self.iteration,
+            "tail": self._tail,
+            "scale": self.action_scale.state(),
+            "collector": self.collector._state(),
+            "parts": parts,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> bool:
         """Whether the job goes on exactly as it would have."""
+        saved = migrated(state["parts"], self._parts)
         for name, part in self._parts.items():
-            part.load_state_dict(state["parts"][name])
+            part.load_state_dict(migrated(saved[name], part.state_dict()))
         self.iteration = state["iteration"]
-        self.action_scale = ActionScale.loaded(self.actions, state.get("scale"))
+        self.action_scale = ActionScale.from_state(self.action_space, state.get("scale"))
         self._tail = {name: x.to(self.device) for name, x in state["tail"].items()}
         exact = self.collector._restore(state["collector"])
         if self._tail and not exact:

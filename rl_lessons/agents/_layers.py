@@ -4,36 +4,22 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ._fast.layers import network
-from ._fast.products import paired
-from ._streams import Streams
+from ._fast.products import pad_single_seed
+from ._rng import BatchedRng
 
 M = TypeVar("M", bound=nn.Module)
 
-_MOST_WEIGHTS = 2**28
+_MAX_WEIGHTS = 2**28
 
 
-class _Tanh(torch.autograd.Function):
-    """In place, as 2 sigmoid(2x) - 1. torch's own takes several times as long on AMD's CPUs."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        ctx.mark_dirty(x.mul_(2).sigmoid_().mul_(2).sub_(1))
-        ctx.save_for_backward(x)
-        return x
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward(grad, *ctx.saved_tensors)
-
-
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _Tanh.apply}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": torch.tanh_}
 
 
 class Mlp(nn.Module):
@@ -46,31 +32,38 @@ class Mlp(nn.Module):
         """From each layer's `[seeds, out, in]` weights, and then its `[seeds, out, 1]` biases."""
         super().__init__()
         self.activation = activation
-        _check_fit(weights)
-        for i, tensor in enumerate(weights):
-            self.register_parameter(f"{'wb'[i % 2]}{i // 2}", nn.Parameter(tensor))
+        _check_shapes(weights)
+        self._names = [f"{'wb'[i % 2]}{i // 2}" for i in range(len(weights))]
+        for name, tensor in zip(self._names, weights, strict=True):
+            self.register_parameter(name, nn.Parameter(tensor))
 
     @classmethod
     def new(
-        cls, rng: Streams, sizes: Sequence[int], activation: str = "relu", last_gain: float = 1.0
+        cls,
+        rng: BatchedRng,
+        sizes: Sequence[int],
+        activation: str = "relu",
+        output_gain: float = 1.0,
     ) -> Self:
         """With tanh, orthogonal weights and zero biases. With relu, as `nn.Linear` starts."""
         shapes = list(itertools.pairwise(sizes))
-        if (total := len(rng) * sum(map(math.prod, shapes))) > _MOST_WEIGHTS:
+        if (total := len(rng) * sum(map(math.prod, shapes))) > _MAX_WEIGHTS:
             raise ValueError(
                 f"One network would have {total:,} weights over all seeds, and the limit is "
-                f"{_MOST_WEIGHTS:,}. Use fewer seeds, or a smaller `hidden`."
+                f"{_MAX_WEIGHTS:,}. Use fewer seeds, or a smaller `hidden`."
             )
         weights = []
-        for i, (rows, columns) in enumerate(shapes):
+        for i, (fan_in, fan_out) in enumerate(shapes):
             last = i == len(shapes) - 1
             if activation == "tanh":
-                weight = _orthogonal(rng, rows, columns) * (1 if last else math.sqrt(2))
-                bias = weight.new_zeros(len(rng), 1, columns)
+                weight = _orthogonal(rng, fan_in, fan_out) * (1 if last else math.sqrt(2))
+                bias = weight.new_zeros(len(rng), 1, fan_out)
             else:
-                weight, bias = ((2 * rng.uniform(n, columns) - 1) / rows**0.5 for n in (rows, 1))
+                weight, bias = (
+                    (2 * rng.uniform(n, fan_out) - 1) / fan_in**0.5 for n in (fan_in, 1)
+                )
             weights += [
-                x.mT.clone(memory_format=torch.contiguous_format) * (last_gain if last else 1)
+                x.mT.clone(memory_format=torch.contiguous_format) * (output_gain if last else 1)
                 for x in (weight, bias)
             ]
         return cls(weights, activation)
@@ -78,36 +71,40 @@ class Mlp(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         x = inputs[0] if len(inputs) == 1 else torch.cat(inputs, -1)
         if x.ndim == 3:
-            return self._whole(x)
+            return self._forward(x)
         x = x.movedim(-3, 0)  # fold time into the batch
-        return self._whole(x.flatten(1, -2)).unflatten(1, x.shape[1:-1]).movedim(0, -3)
+        return self._forward(x.flatten(1, -2)).unflatten(1, x.shape[1:-1]).movedim(0, -3)
 
-    def hidden(self, x: Tensor) -> Tensor:
+    def features(self, x: Tensor) -> Tensor:
         """The last hidden layer, for `[seeds, batch, in]`."""
         return _layers(x, self._weights()[:-2], self.activation)
 
-    def head(self, hidden: Tensor) -> Tensor:
-        return _layers(hidden, self._weights()[-2:], None)
+    def head(self, features: Tensor) -> Tensor:
+        return _layers(features, self._weights()[-2:], None)
 
-    def _whole(self, x: Tensor) -> Tensor:
+    def _forward(self, x: Tensor) -> Tensor:
+        # On the CPU, a compiled forward and backward pass take the place of `_plain`.
         return network(self.activation, self._plain, x, self._weights())
 
     def _plain(self, x: Tensor, *weights: Tensor) -> Tensor:
         return _layers(_layers(x, weights[:-2], self.activation), weights[-2:], None)
 
-    def _weights(self) -> list[Any]:
-        return list(self._parameters.values())
+    def _weights(self) -> list[Tensor]:
+        return [getattr(self, name) for name in self._names]
 
 
 def _layers(x: Tensor, weights: Sequence[Tensor], activation: str | None) -> Tensor:
-    alone, x = len(x) == 1, paired(x).mT  # the batch goes last: few columns are the slow kind
+    alone, x = (
+        len(x) == 1,
+        pad_single_seed(x).mT,
+    )  # the batch goes last: few columns are the slow kind
     for weight, bias in zip(weights[::2], weights[1::2], strict=True):
-        x = torch.baddbmm(paired(bias), paired(weight), x)
+        x = torch.baddbmm(pad_single_seed(bias), pad_single_seed(weight), x)
         x = _ACTIVATIONS[activation](x) if activation else x
     return x.mT[:1] if alone else x.mT
 
 
-def _check_fit(weights: Sequence[Tensor]) -> None:
+def _check_shapes(weights: Sequence[Tensor]) -> None:
     """Weights may come from a file, and the compiled passes check no bounds."""
     seeds, _, inputs = weights[0].shape
     for weight, bias in zip(weights[::2], weights[1::2], strict=True):
@@ -117,7 +114,7 @@ def _check_fit(weights: Sequence[Tensor]) -> None:
         inputs = outputs
 
 
-def _orthogonal(rng: Streams, rows: int, columns: int) -> Tensor:
+def _orthogonal(rng: BatchedRng, rows: int, columns: int) -> Tensor:
     def draw(generator: np.random.Generator) -> np.ndarray:
         q, r = np.linalg.qr(generator.standard_normal((max(rows, columns), min(rows, columns))))
         q *= np.sign(r.diagonal())
@@ -126,18 +123,18 @@ def _orthogonal(rng: Streams, rows: int, columns: int) -> Tensor:
     return rng.tensor(draw)
 
 
-class Twins(nn.Module):
+class TwinCritics(nn.Module):
     """Two critics of an observation and an action. A call gives `[2, seeds, batch]`."""
 
-    def __init__(self, rng: Streams, sizes: Sequence[int]) -> None:
+    def __init__(self, rng: BatchedRng, sizes: Sequence[int]) -> None:
         super().__init__()
-        self.first, self.second = Mlp.new(rng, sizes), Mlp.new(rng, sizes)
+        self.q1, self.q2 = Mlp.new(rng, sizes), Mlp.new(rng, sizes)
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
         x = torch.cat([obs, action], -1)
-        return torch.stack([self.first(x), self.second(x)])[..., 0]
+        return torch.stack([self.q1(x), self.q2(x)])[..., 0]
 
 
-def target_of(network: M) -> M:
-    """A copy that no loss can train."""
+def make_target(network: M) -> M:
+    """A target network: a copy that no loss can train."""
     return copy.deepcopy(network).requires_grad_(False)

@@ -1,4 +1,4 @@
-"""The library's running statistics, kept for each seed, with room for a student's own formula."""
+"""The library's running statistics, kept for each seed. A block can replace either formula."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,18 +9,19 @@ from torch import Tensor, nn
 from ..blocks._devices import moved
 from ..blocks._inputs import as_tensor
 from ..blocks.normalization import RewardForwardFilter, RunningMeanStd
+from ._job import TrainingJob
 
 OBS_CLIP = 10.0
 
 
-class Moments(RunningMeanStd):
+class BatchedMeanStd(RunningMeanStd):
     """Of `[seeds, features]`, from `[..., seeds, batch, features]`."""
 
     def __init__(self, seeds: int, features: int, merge_moments: Callable[..., Any] | None) -> None:
         super().__init__((seeds, 1, features))
         self._merge, self._merges_as_usual = merge_moments, merge_moments is None
 
-    def observe(self, x: Tensor) -> None:
+    def update_batched(self, x: Tensor) -> None:
         self.update(x.transpose(-3, -2).reshape(-1, *self.mean.shape))
 
     def _absorb(self, mean: Tensor, var: Tensor, n: float) -> None:
@@ -30,34 +31,35 @@ class Moments(RunningMeanStd):
         merged = self._merge(
             self.mean, self.var, int(count) if count % 1 == 0 else count, mean, var, n
         )
-        for own, new in zip((self.mean, self.var, self.count), merged, strict=True):
-            own.copy_(as_tensor("The result of merge_moments", new).to(own.device))
+        for buffer, new in zip((self.mean, self.var, self.count), merged, strict=True):
+            buffer.copy_(as_tensor("The result of merge_moments", new).to(buffer.device))
 
-    def scaled(self, x: Tensor, clip: float = OBS_CLIP) -> Tensor:
-        return scaled(x, self.mean, self.var, clip)
+    def normalize_batched(self, x: Tensor, clip: float = OBS_CLIP) -> Tensor:
+        return normalize_obs(x, self.mean, self.var, clip)
 
 
-def scaled(x: Tensor, mean: Tensor, var: Tensor, clip: float = OBS_CLIP) -> Tensor:
+def normalize_obs(x: Tensor, mean: Tensor, var: Tensor, clip: float = OBS_CLIP) -> Tensor:
     """`RunningMeanStd.normalize`, for statistics that broadcast over the batch."""
     z = (x.to(mean.device) - mean) / (var + 1e-8).sqrt()
     return z.clamp(-clip, clip).to(x.dtype).to(x.device)
 
 
-class RewardScale(nn.Module):
+class RewardNormalizer(nn.Module):
     """The running std of each seed's discounted sum of past rewards."""
 
     def __init__(
         self,
-        shape: tuple[int, int],
+        job: TrainingJob,
         gamma: float,
         merge_moments: Callable[..., Any] | None,
         forward_filter: Callable[..., Tensor] | None,
     ) -> None:
         super().__init__()
-        self.moments = Moments(shape[0], 1, merge_moments)
+        self.return_rms = BatchedMeanStd(job.num_seeds, 1, merge_moments)
         self.filter = RewardForwardFilter(gamma)
-        self.filter.update(torch.zeros(shape))
+        self.filter.update(torch.zeros(job.num_seeds, job.num_envs))
         self._forward_filter = forward_filter
+        self.to(job.device)
 
     def forward(self, rewards: Tensor, done: Tensor) -> Tensor:
         """`[T, seeds, envs]` rewards over that std, once they have been counted in it."""
@@ -67,17 +69,17 @@ class RewardScale(nn.Module):
         else:
             running = self.filter.running
             # Such a function starts from 0, so the sum so far goes in as one more first row.
-            carried = torch.cat(
+            padded = torch.cat(
                 [moved(running, rewards.device, rewards.dtype)[None], finite]
             ).flatten(1)
             ends = torch.cat([torch.zeros_like(done[:1]), done]).flatten(1)
-            sums = self._forward_filter(carried, ends, self.filter.gamma)[1:].view_as(rewards)
+            sums = self._forward_filter(padded, ends, self.filter.gamma)[1:].view_as(rewards)
             running.copy_(torch.where(done[-1], 0, sums[-1]).to(running.device))
-        self.moments.observe(sums.nan_to_num()[..., None])
+        self.return_rms.update_batched(sums.nan_to_num()[..., None])
         return rewards / self.std.to(rewards.dtype).to(rewards.device)
 
     @property
     def std(self) -> Tensor:
         """`[seeds, 1]`. While all the sums are the same there is no scale to go by, so it is 1."""
-        var = self.moments.var[..., 0]
+        var = self.return_rms.var[..., 0]
         return torch.where(var == 0, 1, (var + 1e-8).sqrt())

@@ -11,10 +11,12 @@ from torch.optim.adam import adam
 from ..blocks._fast.kernels import is_ordinary
 from ..blocks.routing import gather_parameters
 from ._fast.adam import BETAS, CompiledAdam
-from ._fast.layers import wanting_only
+from ._fast.layers import differentiating
 
 
 class Adam:
+    """`torch.optim.Adam`, with gradients clipped seed by seed. On the CPU, its step is compiled."""
+
     def __init__(
         self,
         *modules: nn.Module | Tensor,
@@ -26,8 +28,8 @@ class Adam:
         self.parameters = gather_parameters(*modules)
         self.max_norm, self.eps, self._log = max_norm, eps, log
         self._state = {
-            "mean": [torch.zeros_like(p) for p in self.parameters],
-            "square": [torch.zeros_like(p) for p in self.parameters],
+            "exp_avg": [torch.zeros_like(p) for p in self.parameters],
+            "exp_avg_sq": [torch.zeros_like(p) for p in self.parameters],
             "steps": [p.new_zeros((), dtype=torch.float32) for p in self.parameters],
         }
         self._steps, self._compiled = 0, None
@@ -49,9 +51,9 @@ class Adam:
 
     def minimize(self, **losses: Tensor) -> None:
         """One step on the sum of these `[seeds]` losses, each logged under its name."""
-        self.step(self.gradients(keep_graph=False, **losses))
+        self.step(self.gradients(retain_graph=False, **losses))
 
-    def gradients(self, *, keep_graph: bool, **losses: Tensor) -> list[Tensor]:
+    def gradients(self, *, retain_graph: bool, **losses: Tensor) -> list[Tensor]:
         """Of this optimizer's parameters alone: no other network's `.grad` is touched."""
         self._log(**losses)
         total = torch.stack(list(losses.values())).sum()
@@ -60,9 +62,9 @@ class Adam:
                 f"{' + '.join(losses)} carries no gradient. Does one of your blocks detach its "
                 "result, or compute it in numpy?"
             )
-        with wanting_only(self.parameters):
+        with differentiating(self.parameters):
             grads = torch.autograd.grad(
-                total, self.parameters, retain_graph=keep_graph, materialize_grads=True
+                total, self.parameters, retain_graph=retain_graph, materialize_grads=True
             )
         return [grad.contiguous() for grad in grads]  # the kernels read raw memory
 
@@ -74,13 +76,13 @@ class Adam:
         if self.max_norm < math.inf:
             # One norm a seed. A single norm would let one seed's spike shrink every seed's step.
             norm = torch.cat([grad.flatten(1) for grad in grads], 1).norm(dim=1)
-            factor = (self.max_norm / norm).clamp(max=1)[:, None, None]
-            grads = [grad * factor for grad in grads]
-        mean, square, steps = self._state.values()
+            clip_coef = (self.max_norm / norm).clamp(max=1)[:, None, None]
+            grads = [grad * clip_coef for grad in grads]
+        exp_avg, exp_avg_sq, steps = self._state.values()
         # The CPU's fused kernel rounds a tensor's last few numbers otherwise than the rest, so a
-        # seed's step would depend on its company.
+        # seed's step would depend on the other seeds.
         adam(
-            self.parameters, grads, mean, square, [], steps,
+            self.parameters, grads, exp_avg, exp_avg_sq, [], steps,
             lr=self._lr, beta1=BETAS[0], beta2=BETAS[1], eps=self.eps, weight_decay=0.0,
             amsgrad=False, maximize=False, fused=self.parameters[0].device.type != "cpu",
             foreach=False,

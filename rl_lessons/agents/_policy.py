@@ -11,9 +11,10 @@ from ..blocks._inputs import TensorLike, as_tensor
 from ..blocks.errors import ShapeError
 from ..envs.spaces import Space
 from ._action_scale import ActionScale
-from ._job import Job
+from ._job import TrainingJob
 from ._layers import Mlp
-from ._normalizers import Moments, scaled
+from ._migration import migrated
+from ._normalizers import BatchedMeanStd, normalize_obs
 
 __all__ = ["Policy"]
 
@@ -26,44 +27,48 @@ class Policy:
     """
 
     def __init__(self, state: Mapping[str, Any]) -> None:
-        self._state = state
+        self._state = state = migrated(state)
         self.seeds: tuple[int, ...] = tuple(state["seeds"])
         self.observation_space = Space(**state["observations"])
         self.action_space = Space(**state["actions"])._typed(state["action_type"])
-        self._scale = ActionScale.loaded(self.action_space, state.get("action_scale"))
+        self._scale = ActionScale.from_state(self.action_space, state.get("action_scale"))
         self._actor, *self._critics = (
             Mlp(weights, state["activation"]).requires_grad_(False) for weights in state["networks"]
         )
 
     @classmethod
-    def _of(
+    def _from_job(
         cls,
-        job: Job,
+        job: TrainingJob,
         output: Literal["scores", "mean", "pre_tanh"],
         actor: Mlp,
         critics: Sequence[Mlp] = (),
-        moments: Moments | None = None,
-        value_unit: Tensor | None = None,
+        obs_rms: BatchedMeanStd | None = None,
+        reward_std: Tensor | None = None,
     ) -> Self:
         """Without critics, the actor's scores are action values."""
 
-        def kept(x: Tensor) -> Tensor:
+        def snapshot(x: Tensor) -> Tensor:
             return x.detach().to("cpu", copy=True)
 
         return cls(
             {
                 "seeds": list(job.collector.seeds),
-                "observations": job.observations._state(),
-                "actions": job.actions._state(),
-                "action_type": job.actions._dtype.name,
+                "observations": job.observation_space._state(),
+                "actions": job.action_space._state(),
+                "action_type": job.action_space._dtype.name,
                 "action_scale": job.action_scale.state(),
                 "wrapper_statistics": job.collector._statistics(),
                 "episode_length": int(job.collector._last_lengths.max()),
                 "output": output,
                 "activation": actor.activation,
-                "networks": [list(map(kept, net.parameters())) for net in (actor, *critics)],
-                "moments": [] if moments is None else [kept(moments.mean), kept(moments.var)],
-                "value_unit": torch.ones(job.seeds, 1) if value_unit is None else kept(value_unit),
+                "networks": [list(map(snapshot, net.parameters())) for net in (actor, *critics)],
+                "obs_rms": []
+                if obs_rms is None
+                else [snapshot(obs_rms.mean), snapshot(obs_rms.var)],
+                "reward_std": torch.ones(job.num_seeds, 1)
+                if reward_std is None
+                else snapshot(reward_std),
             }
         )
 
@@ -75,7 +80,7 @@ class Policy:
     def __call__(self, obs: TensorLike) -> Tensor:
         """The most likely action, or the median of a continuous one."""
         obs, space = as_tensor("obs", obs), self.action_space
-        action = self._scale(self._choice(self._inputs(obs)))
+        action = self._scale(self._unscaled_action(self._preprocess(obs)))
         if not space.n:
             action = space._clip(action if space._dtype.kind == "f" else action.round())
         return moved(action, obs.device)
@@ -83,13 +88,13 @@ class Policy:
     @torch.autocast("cpu", enabled=False)
     def value(self, obs: TensorLike) -> Tensor:
         """What the critic expects from here, `[seeds, batch]`, in the environment's rewards."""
-        x = self._inputs(obs := as_tensor("obs", obs))
+        x = self._preprocess(obs := as_tensor("obs", obs))
         if not self._critics:
             return moved(self._actor(x).amax(-1), obs.device)
         takes_action = next(self._critics[0].parameters()).shape[-1] > x.shape[-1]
-        inputs = (x, self._choice(x)) if takes_action else (x,)
+        inputs = (x, self._unscaled_action(x)) if takes_action else (x,)
         values = torch.stack([critic(*inputs)[..., 0] for critic in self._critics]).amin(0)
-        return moved(values * self._state["value_unit"].to(values), obs.device)
+        return moved(values * self._state["reward_std"].to(values), obs.device)
 
     def __getitem__(self, seed: int) -> "OneSeed":
         if seed not in self.seeds:
@@ -98,14 +103,14 @@ class Policy:
         parts = {
             "seeds": [seed],
             "networks": [[x[own] for x in weights] for weights in state["networks"]],
-            "moments": [x[own] for x in state["moments"]],
-            "value_unit": state["value_unit"][own],
+            "obs_rms": [x[own] for x in state["obs_rms"]],
+            "reward_std": state["reward_std"][own],
         }
         if "wrapper_statistics" in state:
             parts["wrapper_statistics"] = state["wrapper_statistics"][own]
         return OneSeed(Policy({**state, **parts}))
 
-    def _inputs(self, obs: Tensor) -> Tensor:
+    def _preprocess(self, obs: Tensor) -> Tensor:
         shape = self.observation_space.shape
         if obs.ndim != 2 + len(shape) or (len(obs), *obs.shape[2:]) != (len(self.seeds), *shape):
             expected = ", ".join(map(str, [len(self.seeds), "batch", *shape]))
@@ -118,10 +123,10 @@ class Policy:
         if not (x.sum(-1) == 1 if space.n else x.isfinite()).all():
             allowed = f"integers from {space.low:.0f} to {space.high:.0f}" if space.n else "finite"
             raise ValueError(f"Observations must be {allowed}.")
-        x = scaled(x, *self._state["moments"]) if self._state["moments"] else x
+        x = normalize_obs(x, *self._state["obs_rms"]) if self._state["obs_rms"] else x
         return x.to(next(self._actor.parameters()).dtype)
 
-    def _choice(self, x: Tensor) -> Tensor:
+    def _unscaled_action(self, x: Tensor) -> Tensor:
         out = self._actor(x)
         if self._state["output"] == "scores":
             return out.argmax(-1)

@@ -13,16 +13,16 @@ from ..blocks._fast.sum_tree import GROUP
 from ..blocks.buffers._fields import Batch
 from ..blocks.buffers._rows import last_of_each
 from ..blocks.buffers._sum_tree import SumTree
-from ._streams import Streams
+from ._rng import BatchedRng
 
 SlotFor = Callable[[int, int, float], int]
-_MOST_BYTES = 64 * 10**9
+_MAX_BYTES = 64 * 10**9
 
 
 def reservoir_slot(seen: int, capacity: int, u: float) -> int:
     """Every row so far is held with the same chance. -1 drops this one."""
-    ticket = seen if seen < capacity else int(u * (seen + 1))
-    return ticket if ticket < capacity else -1
+    slot = seen if seen < capacity else int(u * (seen + 1))
+    return slot if slot < capacity else -1
 
 
 def random_slot(seen: int, capacity: int, u: float) -> int:
@@ -35,7 +35,7 @@ class Replay:
     It is first in, first out, unless `slot_for(seen, capacity, u)` says where each row goes.
     """
 
-    def __init__(self, rng: Streams, capacity: int, slot_for: SlotFor | None = None) -> None:
+    def __init__(self, rng: BatchedRng, capacity: int, slot_for: SlotFor | None = None) -> None:
         self.rng, self.capacity, self.slot_for, self.seen = rng, capacity, slot_for, 0
         self._layout: dict[str, tuple[tuple[int, ...], torch.dtype]] = {}
         self._first = np.arange(len(rng))[:, None] * capacity  # of each seed's rows
@@ -45,7 +45,7 @@ class Replay:
         return min(self.seen, self.capacity)
 
     def add(self, windows: Mapping[str, Tensor]) -> None:
-        rows = self._packed(windows)
+        rows = self._pack(windows)
         slots = self._slots(rows.shape[1])
         index = np.where(slots < 0, -1, self._first + slots).ravel()
         kept = last_of_each(index) if self.slot_for or rows.shape[1] > self.capacity else None
@@ -56,7 +56,7 @@ class Replay:
         self._rows.index_copy_(0, upload(index, rows.device), rows)
         self.seen += slots.shape[1]
 
-    def sample(self, batch_size: int, rng: Streams | None = None) -> Batch:
+    def sample(self, batch_size: int, rng: BatchedRng | None = None) -> Batch:
         return self._gather((rng or self.rng).integers(len(self), batch_size))
 
     def _slots(self, n: int) -> np.ndarray:
@@ -68,37 +68,37 @@ class Replay:
             [
                 [
                     int(self.slot_for(seen, self.capacity, u))
-                    for seen, u in zip(order, own, strict=True)
+                    for seen, u in zip(order, row, strict=True)
                 ]
-                for own in draws
+                for row in draws
             ]
         )
         if slots.max() >= self.capacity:  # which would be another seed's
             raise IndexError(f"Slot {slots.max()} does not exist: the capacity is {self.capacity}.")
         return slots
 
-    def _packed(self, windows: Mapping[str, Tensor]) -> Tensor:
+    def _pack(self, windows: Mapping[str, Tensor]) -> Tensor:
         """`[seeds, n, width]`. Flags and the numbers of actions are exact as floats."""
         if not self._layout:
-            self._reserve({k: ((len(x), *x.shape[3:]), x.dtype) for k, x in windows.items()})
+            self._allocate({k: ((len(x), *x.shape[3:]), x.dtype) for k, x in windows.items()})
         parts = [windows[name].movedim(0, 2).flatten(2) for name in self._layout]
         return torch.cat(parts, -1).to(self._rows.dtype)
 
-    def _reserve(self, layout: dict[str, tuple[tuple[int, ...], torch.dtype]]) -> None:
+    def _allocate(self, layout: dict[str, tuple[tuple[int, ...], torch.dtype]]) -> None:
         self._widths = [math.prod(shape) for shape, _ in layout.values()]
         shape = len(self.rng) * self.capacity, sum(self._widths)
-        if (size := 4 * math.prod(shape)) > _MOST_BYTES:
+        if (size := 4 * math.prod(shape)) > _MAX_BYTES:
             raise ValueError(
-                f"Replay would need {size // 10**9:,} GB, and the limit is {_MOST_BYTES // 10**9}. "
+                f"Replay would need {size // 10**9:,} GB, and the limit is {_MAX_BYTES // 10**9}. "
                 "Lower `capacity`, or use fewer seeds."
             )
         self._layout, self._rows = layout, torch.zeros(shape, device=self.rng.device)
 
     def _gather(self, slots: np.ndarray) -> Batch:
         index = upload((self._first + slots).ravel(), self._rows.device)
-        return self._unpacked(self._rows.index_select(0, index).view(*slots.shape, -1))
+        return self._unpack(self._rows.index_select(0, index).view(*slots.shape, -1))
 
-    def _unpacked(self, rows: Tensor) -> Batch:
+    def _unpack(self, rows: Tensor) -> Batch:
         parts = zip(self._layout.items(), rows.split(self._widths, -1), strict=True)
         return {
             name: part.unflatten(-1, shape).movedim(2, 0).to(dtype)
@@ -108,22 +108,22 @@ class Replay:
     def state_dict(self) -> dict[str, Any]:
         if not self.seen:
             return {"seen": 0, "rows": {}}
-        held = self._rows.view(len(self.rng), self.capacity, -1)[:, : len(self)]
-        return {"seen": self.seen, "rows": {k: x.clone() for k, x in self._unpacked(held).items()}}
+        stored = self._rows.view(len(self.rng), self.capacity, -1)[:, : len(self)]
+        return {"seen": self.seen, "rows": {k: x.clone() for k, x in self._unpack(stored).items()}}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.seen = state["seen"]
         if self.seen:
-            held = self._packed(state["rows"])
-            self._rows.view(len(self.rng), self.capacity, -1)[:, : len(self)] = held
+            stored = self._pack(state["rows"])
+            self._rows.view(len(self.rng), self.capacity, -1)[:, : len(self)] = stored
 
 
 class PrioritizedReplay(Replay):
     """As `PrioritizedBuffer`. Each seed draws from its own branch of one sum tree."""
 
-    def __init__(self, rng: Streams, capacity: int, alpha: float) -> None:
+    def __init__(self, rng: BatchedRng, capacity: int, alpha: float) -> None:
         super().__init__(rng, capacity)
-        self.alpha, self._highest = alpha, np.ones((len(rng), 1))
+        self.alpha, self._max_priority = alpha, np.ones((len(rng), 1))
         self._branch = max(GROUP, 1 << (capacity - 1).bit_length())
         self._leaf = np.arange(len(rng))[:, None] * self._branch
         self._tree = SumTree()
@@ -132,21 +132,21 @@ class PrioritizedReplay(Replay):
     def add(self, windows: Mapping[str, Tensor]) -> None:
         slots = self._slots(windows["reward"].shape[2])
         super().add(windows)
-        self._set(slots, np.broadcast_to(self._highest, slots.shape))
+        self._set(slots, np.broadcast_to(self._max_priority, slots.shape))
 
     def sample_by_priority(self, batch_size: int, beta: float) -> Batch:
         """Adds "index" and "weight", each `[seeds, batch_size]`."""
         fractions = self.rng.array(lambda rng: rng.random(batch_size))
         leaves = self._tree.find(fractions, first=self._leaf, span=self._branch)
-        chances, slots = self._tree.leaves[leaves], leaves - self._leaf
-        weight, device = (chances.min(1, keepdims=True) / chances) ** beta, self._rows.device
+        priorities, slots = self._tree.leaves[leaves], leaves - self._leaf
+        weight, device = (priorities.min(1, keepdims=True) / priorities) ** beta, self._rows.device
         extra = {"index": upload(slots, device), "weight": upload(weight, device, self._rows.dtype)}
         return self._gather(slots) | extra
 
     def update_priorities(self, index: Tensor, errors: Tensor) -> None:
         priorities = errors.detach().abs().nan_to_num().cpu().double().numpy() + 1e-6
         weights = priorities**self.alpha
-        self._highest = np.maximum(self._highest, weights.max(1, keepdims=True))
+        self._max_priority = np.maximum(self._max_priority, weights.max(1, keepdims=True))
         self._set(index.cpu().numpy(), weights)
 
     def _set(self, slots: np.ndarray, weights: np.ndarray) -> None:
@@ -155,11 +155,15 @@ class PrioritizedReplay(Replay):
 
     def state_dict(self) -> dict[str, Any]:
         weights = self._tree.leaves[self._leaf + np.arange(len(self))]
-        return {**super().state_dict(), "weights": weights, "highest": self._highest.copy()}
+        return {
+            **super().state_dict(),
+            "weights": weights,
+            "max_priority": self._max_priority.copy(),
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self._highest = state["highest"]
+        self._max_priority = state["max_priority"]
         self._set(np.arange(len(self))[None], state["weights"])
 
 
@@ -167,5 +171,5 @@ def sample_mixed(first: Replay, second: Replay, batch_size: int, p: float) -> Ba
     """The shares of `rl.sample_mixed`. A mean over the batch has no need of its shuffle."""
     rest = batch_size - math.floor(p * batch_size + 0.5)
     rest = rest if len(second) >= rest else 0
-    parts = [own.sample(n) for own, n in ((first, batch_size - rest), (second, rest)) if n]
+    parts = [replay.sample(n) for replay, n in ((first, batch_size - rest), (second, rest)) if n]
     return {name: torch.cat([part[name] for part in parts], 2) for name in parts[0]}

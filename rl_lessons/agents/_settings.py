@@ -38,13 +38,13 @@ Length: TypeAlias = Annotated[int, Range(1, 1000)]
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-def _kinds(config: type) -> dict[str, Any]:
+def _annotations(config: type) -> dict[str, Any]:
     return get_type_hints(config, include_extras=True)
 
 
 def check_settings(config: Any) -> None:
     """A Config's `__post_init__`. Values become plain Python ones, which can be saved."""
-    for name, kind in _kinds(type(config)).items():
+    for name, kind in _annotations(type(config)).items():
         value = getattr(config, name)
         value = value.item() if isinstance(value, np.generic) else value
         if kind is bool:
@@ -70,7 +70,7 @@ def _in_range(name: str, value: Any, kind: type, limits: Range) -> float:
 
 def parse_setting(config: type, name: str, text: str) -> Any:
     """A value typed in a command or a sweep file. What does not parse is left for the check."""
-    kind, text = _kinds(config).get(name), text.strip()
+    kind, text = _annotations(config).get(name), text.strip()
     if kind is bool:
         return {**_WORDS, "1": True, "0": False}.get(text.lower(), text)
     for convert in (int, float) if get_origin(kind) is Annotated else ():

@@ -1,4 +1,4 @@
-"""DQN (Mnih et al. 2015): learn action values from replay, against a slow copy of themselves."""
+"""DQN (Mnih et al. 2015): Q-learning with a replay buffer and a target network."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from ..blocks.buffers._fields import Batch
 from ..blocks.buffers.replay import ReplayBuffer
 from ..blocks.returns import n_step_returns
 from ..blocks.targets import soft_update
-from ._actors import pick
-from ._job import Job
-from ._layers import Mlp, target_of
+from ._actors import gather_actions
+from ._job import TrainingJob
+from ._layers import Mlp, make_target
 from ._old_data import as_replay
 from ._policy import Policy
 from ._replay import PrioritizedReplay, Replay, SlotFor, random_slot, reservoir_slot, sample_mixed
@@ -56,7 +56,7 @@ class Config:
     capacity: Capacity = 10_000
     eviction: Literal["fifo", "random", "reservoir"] = "fifo"
     replay: Literal["uniform", "prioritized", "mixed"] = "uniform"
-    alpha: Fraction = 0.6  # prioritized: how much surprise counts
+    alpha: Fraction = 0.6  # prioritized: the exponent of the TD error
     beta: Fraction = 0.4  # prioritized: how much of its bias is removed, rising to 1
     mix: Fraction = 0.8  # mixed: the share of a batch that comes from the first buffer
 
@@ -66,10 +66,12 @@ class Config:
             raise ValueError("Prioritized replay is first in, first out: leave eviction at 'fifo'.")
 
 
-def next_values(online: Mlp, target: Mlp, next_obs: Tensor, double: bool) -> Tensor:
-    """Double DQN lets one network choose and the other judge, so that luck is not counted twice."""
-    judged = target(next_obs)
-    return pick(judged, online(next_obs).argmax(-1)) if double else judged.amax(-1)
+def next_values(q_network: Mlp, target_network: Mlp, next_obs: Tensor, double: bool) -> Tensor:
+    """In Double DQN one network selects the action and the other evaluates it."""
+    target_q = target_network(next_obs)
+    if double:
+        return gather_actions(target_q, q_network(next_obs).argmax(-1))
+    return target_q.amax(-1)
 
 
 def td_loss(values: Tensor, targets: Tensor, weight: Tensor | float, huber: float) -> Tensor:
@@ -78,7 +80,7 @@ def td_loss(values: Tensor, targets: Tensor, weight: Tensor | float, huber: floa
 
 
 def train(
-    job: Job,
+    job: TrainingJob,
     config: Config,
     *,
     n_step_returns: Callable[..., Tensor] = n_step_returns,
@@ -92,46 +94,52 @@ def train(
     `relabel(batch)` replaces the rewards of every batch, whose fields it gets as `[rows, ...]`.
     """
     job.require_actions("dqn", discrete=True)
-    online = Mlp.new(job.rng, job.sizes(config))
-    target, adam = target_of(online), job.adam(online, lr=config.lr, max_norm=config.max_grad_norm)
+    q_network = Mlp.new(job.rng, job.layer_sizes(config))
+    target_network = make_target(q_network)
+    optimizer = job.adam(q_network, lr=config.lr, max_norm=config.max_grad_norm)
 
-    capacity = job.room(config.capacity)
-    rule = {"fifo": None, "random": random_slot, "reservoir": reservoir_slot}[config.eviction]
-    replay, second = Replay(job.rng, capacity, rule), Replay(job.rng, capacity, reservoir_slot)
+    capacity = job.buffer_size(config.capacity)
+    slot_for = {"fifo": None, "random": random_slot, "reservoir": reservoir_slot}[config.eviction]
+    replay = Replay(job.rng, capacity, slot_for)
+    second_replay = Replay(job.rng, capacity, reservoir_slot)
     if config.replay == "prioritized":
         replay = PrioritizedReplay(job.rng, capacity, config.alpha)
     if old_data is not None:
         if config.replay != "mixed":
             raise ValueError("old_data is used only with replay='mixed'.")
-        second = as_replay(job, old_data, config.n_step)
+        second_replay = as_replay(job, old_data, config.n_step)
 
     def act(obs: Tensor) -> Tensor:
-        left = max(1 - job.progress / config.explore, 0) if config.explore else 0
-        coin, dice = job.rng.uniform(2, job.envs).unbind(1)
-        exploring = coin < config.epsilon + (1 - config.epsilon) * left
-        return torch.where(exploring, (dice * job.actions.size).long(), online(obs).argmax(-1))
+        remaining = max(1 - job.progress / config.explore, 0) if config.explore else 0
+        epsilon = config.epsilon + (1 - config.epsilon) * remaining
+        u, v = job.rng.uniform(2, job.num_envs).unbind(1)
+        random_action = (v * job.action_space.size).long()
+        return torch.where(u < epsilon, random_action, q_network(obs).argmax(-1))
 
-    @job.update
+    @job.cuda_graph
     def update(batch: Batch) -> Batch:
         with torch.no_grad():
             targets = n_step_returns(
                 batch["reward"] if relabel is None else _relabelled(batch, relabel),
-                next_values(online, target, batch["next_obs"], config.double),
+                next_values(q_network, target_network, batch["next_obs"], config.double),
                 terminated=batch["terminated"],
                 truncated=batch["truncated"],
                 gamma=config.gamma,
                 n=config.n_step,
             )[0]  # of each window's first step
-        values = pick(online(batch["obs"][0]), batch["action"][0])
-        adam.minimize(td_loss=td_loss(values, targets, batch.get("weight", 1.0), config.huber))
+        values = gather_actions(q_network(batch["obs"][0]), batch["action"][0])
+        optimizer.minimize(td_loss=td_loss(values, targets, batch.get("weight", 1.0), config.huber))
         job.log(value=values.mean(-1))
-        return {"error": values.detach() - targets}
+        return {"td_error": values.detach() - targets}
 
-    for i in job.iterations(online=online, target=target, adam=adam, replay=replay, second=second):
-        if window := job.windows(act, config.n_step):
+    for i in job.iterations(
+        q_network=q_network, target_network=target_network, optimizer=optimizer,
+        replay=replay, second_replay=second_replay,
+    ):  # fmt: skip
+        if window := job.collect_window(act, config.n_step):
             replay.add(window)
             if config.replay == "mixed" and old_data is None:
-                second.add(window)
+                second_replay.add(window)
         if job.step < config.warmup or not len(replay):
             continue
 
@@ -139,19 +147,19 @@ def train(
             beta = config.beta + (1 - config.beta) * job.progress
             batch = replay.sample_by_priority(config.batch, beta)
         elif config.replay == "mixed":
-            batch = sample_mixed(replay, second, config.batch, config.mix)
+            batch = sample_mixed(replay, second_replay, config.batch, config.mix)
         else:
             batch = replay.sample(config.batch)
 
-        adam.lr = config.lr * (1 - job.progress if config.anneal else 1)
-        errors = update(batch)["error"]
+        optimizer.lr = config.lr * (1 - job.progress if config.anneal else 1)
+        td_errors = update(batch)["td_error"]
 
         if isinstance(replay, PrioritizedReplay):
-            replay.update_priorities(batch["index"], errors)
+            replay.update_priorities(batch["index"], td_errors)
         if i % config.target_period == 0:
-            soft_update(target=target, source=online, tau=config.tau)
+            soft_update(target=target_network, source=q_network, tau=config.tau)
 
-    return Policy._of(job, "scores", online)
+    return Policy._from_job(job, "scores", q_network)
 
 
 def _relabelled(batch: Batch, relabel: Callable[[Batch], Tensor]) -> Tensor:

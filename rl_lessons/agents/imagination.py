@@ -12,9 +12,9 @@ from ..blocks.returns import lambda_returns
 from ..blocks.routing import frozen
 from ..blocks.squashed import squashed_log_prob
 from ..blocks.targets import soft_update
-from ._actors import SquashedActor
-from ._job import Job
-from ._layers import Mlp, target_of
+from ._actors import SquashedGaussianActor
+from ._job import TrainingJob
+from ._layers import Mlp, make_target
 from ._policy import Policy
 from ._replay import Replay
 from ._settings import (
@@ -37,9 +37,9 @@ __all__ = ["Config", "train"]
 @dataclass(frozen=True, kw_only=True)
 class Config:
     envs: Count = 4  # there is one update for each step of them all
-    batch: Count = 32  # paths to fit the model on, and dreams to start from them
+    batch: Count = 32  # paths to fit the model on, and imagined rollouts to start from them
     path: Length = 3  # real steps in a path
-    horizon: Length = 10  # imagined steps in a dream
+    horizon: Length = 10  # steps in an imagined rollout
     hidden: Width = 64
     depth: Depth = 2
     lr: Positive = 1e-3  # the actor's
@@ -64,7 +64,7 @@ def predict(model: Mlp, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Te
 
 
 def model_loss(model: Mlp, paths: Batch) -> Tensor:
-    """Along real paths, with the model fed its own predictions, as it will be in a dream."""
+    """Along real paths, with the model fed its own predictions, as it is in `imagine`."""
     obs, losses = paths["obs"][0], []
     for t, action in enumerate(paths["action"]):
         obs, reward, end = predict(model, obs, action)
@@ -80,7 +80,7 @@ def model_loss(model: Mlp, paths: Batch) -> Tensor:
     return torch.stack(losses).mean((0, 2))
 
 
-def dream(model: Mlp, actor: SquashedActor, start: Tensor, horizon: int) -> list[Tensor]:
+def imagine(model: Mlp, actor: SquashedGaussianActor, start: Tensor, horizon: int) -> list[Tensor]:
     """`horizon` + 1 states, and each step's reward, chance of terminating and log-probability."""
     states, steps = [start], []
     for _ in range(horizon):
@@ -93,14 +93,14 @@ def dream(model: Mlp, actor: SquashedActor, start: Tensor, horizon: int) -> list
     return [torch.stack(states), rewards, ends.nan_to_num().sigmoid(), log_probs]
 
 
-def chance_of_getting_there(ends: Tensor, gamma: float) -> Tensor:
-    """1 for the first step. Discounting counts as one more way for an episode to end."""
-    going_on = gamma * (1 - ends.detach())
-    return torch.cat([torch.ones_like(going_on[:1]), going_on[:-1]]).cumprod(0)
+def discount_weights(ends: Tensor, gamma: float) -> Tensor:
+    """The chance of reaching each step, where discounting counts as one more way to end."""
+    continues = gamma * (1 - ends.detach())
+    return torch.cat([torch.ones_like(continues[:1]), continues[:-1]]).cumprod(0)
 
 
 def train(
-    job: Job,
+    job: TrainingJob,
     config: Config,
     *,
     lambda_returns: Callable[..., Tensor] = lambda_returns,
@@ -109,56 +109,56 @@ def train(
 ) -> Policy:
     """The model works on observations directly, so they must say all there is to know."""
     job.require_actions("imagination", discrete=False)
-    size = job.observations.size
-    model = Mlp.new(job.rng, job.sizes(config, size + job.actions.size, size + 2))
-    actor = SquashedActor(job.rng, job.sizes(config), squashed_log_prob)
-    critic = Mlp.new(job.rng, job.sizes(config, outputs=1))
-    slow_critic, replay = target_of(critic), Replay(job.rng, job.room(config.capacity))
-    model_adam, actor_adam, critic_adam = (
-        job.adam(network, lr=lr, max_norm=config.max_grad_norm)
-        for network, lr in (
-            (model, config.model_lr),
-            (actor, config.lr),
-            (critic, config.critic_lr),
-        )
-    )
+    size = job.observation_space.size
+    model = Mlp.new(job.rng, job.layer_sizes(config, size + job.action_space.size, size + 2))
+    actor = SquashedGaussianActor(job.rng, job.layer_sizes(config), squashed_log_prob)
+    critic = Mlp.new(job.rng, job.layer_sizes(config, outputs=1))
+    target_critic = make_target(critic)
+    replay = Replay(job.rng, job.buffer_size(config.capacity))
+    model_optimizer = job.adam(model, lr=config.model_lr, max_norm=config.max_grad_norm)
+    actor_optimizer = job.adam(actor, lr=config.lr, max_norm=config.max_grad_norm)
+    critic_optimizer = job.adam(critic, lr=config.critic_lr, max_norm=config.max_grad_norm)
 
     def act(obs: Tensor) -> Tensor:
         return job.random_actions() if job.step < config.warmup else actor.sample(obs)
 
-    @job.update
+    @job.cuda_graph
     def update(paths: Batch) -> None:
-        model_adam.minimize(model_loss=model_loss(model, paths))
+        model_optimizer.minimize(model_loss=model_loss(model, paths))
 
         # The actor's gradient passes through the model and the critic, and changes neither.
+        # For speed, the actor's draws and, on the CPU, the networks have hand-written gradients.
         with frozen(model):
-            states, rewards, ends, log_probs = dream(model, actor, paths["obs"][0], config.horizon)
+            states, rewards, ends, log_probs = imagine(
+                model, actor, paths["obs"][0], config.horizon
+            )
         returns = lambda_returns(
             rewards,
-            slow_critic(states[1:])[..., 0],
+            target_critic(states[1:])[..., 0],
             terminated=ends,
             truncated=torch.zeros_like(ends, dtype=torch.bool),
             gamma=config.gamma,
             lam=config.lam,
         )
-        weights = chance_of_getting_there(ends, config.gamma)
-        actor_adam.minimize(
+        weights = discount_weights(ends, config.gamma)
+        actor_optimizer.minimize(
             actor_loss=-(weights * returns).mean((0, 2)),
             entropy_loss=config.entropy_weight * (weights * log_probs).mean((0, 2)),
         )
 
-        misses = critic(states[:-1].detach())[..., 0] - returns.detach()
-        critic_adam.minimize(critic_loss=(weights * misses.square()).mean((0, 2)))
-        soft_update(target=slow_critic, source=critic, tau=config.tau)
+        errors = critic(states[:-1].detach())[..., 0] - returns.detach()
+        critic_optimizer.minimize(critic_loss=(weights * errors.square()).mean((0, 2)))
+        soft_update(target=target_critic, source=critic, tau=config.tau)
         job.log(entropy=-log_probs.mean((0, 2)), value=returns[0].mean(-1))
 
     for _ in job.iterations(
-        model=model, actor=actor, critic=critic, slow_critic=slow_critic,
-        model_adam=model_adam, actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
+        model=model, actor=actor, critic=critic, target_critic=target_critic, replay=replay,
+        model_optimizer=model_optimizer, actor_optimizer=actor_optimizer,
+        critic_optimizer=critic_optimizer,
     ):  # fmt: skip
-        if window := job.windows(act, config.path):
+        if window := job.collect_window(act, config.path):
             replay.add(window)
         if job.step >= config.warmup and len(replay):
             update(replay.sample(config.batch))
 
-    return Policy._of(job, "pre_tanh", actor.net, [critic])
+    return Policy._from_job(job, "pre_tanh", actor.net, [critic])

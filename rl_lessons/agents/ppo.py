@@ -1,8 +1,8 @@
-"""PPO (Schulman et al. 2017): several steps on each rollout, with no reward for going far."""
+"""PPO (Schulman et al. 2017): several epochs on each rollout, with a clipped objective."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -11,10 +11,10 @@ from ..blocks.baselines import standardize
 from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import gaussian_log_prob
 from ..blocks.returns import gae
-from ._actors import LikelihoodActor
-from ._job import Job
+from ._actors import StochasticActor
+from ._job import TrainingJob
 from ._layers import Mlp
-from ._normalizers import Moments, RewardScale
+from ._normalizers import BatchedMeanStd, RewardNormalizer
 from ._policy import Policy
 from ._settings import Count, Depth, Fraction, Limit, Positive, Weight, Width, check_settings
 
@@ -49,12 +49,108 @@ def clipped_objective(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
     return torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
 
 
-def value_loss(values: Tensor, returns: Tensor) -> Tensor:
-    return (values - returns).square().mean(-1)
+class Agent:
+    """PPO's networks, and the steps that `train` takes with them."""
+
+    value_heads = 1  # head 0 predicts the return of the reward
+
+    def __init__(
+        self,
+        job: TrainingJob,
+        config: Config,
+        gae: Callable[..., Tensor],
+        clipped_objective: Callable[..., Tensor],
+        gaussian_log_prob: Callable[..., Tensor],
+        merge_moments: Callable[..., Any] | None,
+        forward_filter: Callable[..., Tensor] | None,
+    ) -> None:
+        self.job, self.config = job, config
+        self.gae, self.clipped_objective = gae, clipped_objective
+        # On the CPU, these networks and Adam run compiled loops with hand-written gradients.
+        # The results are torch's, to rounding.
+        sizes = job.layer_sizes(config)
+        self.actor = StochasticActor(job.rng, sizes, job.action_space, gaussian_log_prob)
+        self.critic = Mlp.new(job.rng, [*sizes[:-1], self.value_heads], "tanh")
+        self.optimizer = job.adam(
+            self.actor, self.critic, lr=config.lr, max_norm=config.max_grad_norm, eps=1e-5
+        )
+        self.obs_rms = BatchedMeanStd(job.num_seeds, sizes[0], merge_moments).to(job.device)
+        self.obs_rms.update_batched(job.obs)
+        self.reward_normalizer = RewardNormalizer(job, config.gamma, merge_moments, forward_filter)
+        self.update = job.cuda_graph(self.gradient_step)
+        names = "actor", "critic", "optimizer", "obs_rms", "reward_normalizer"
+        self.checkpointed = {name: getattr(self, name) for name in names}
+
+    def normalize(self, obs: Tensor) -> Tensor:
+        return self.obs_rms.normalize_batched(obs) if self.config.normalize_obs else obs
+
+    def collect_rollout(self) -> Batch:
+        """`[T, seeds, envs, ...]`, with each action's log-probability and the critic's values."""
+        self.optimizer.lr = self.config.lr * (1 - self.job.progress if self.config.anneal else 1)
+        rollout = self.job.collect(
+            lambda obs: self.actor.sample(self.normalize(obs)), self.config.rollout
+        )
+        with torch.no_grad():
+            rollout["value"] = self.critic(self.normalize(rollout["obs"]))
+            rollout["next_value"] = self.critic(self.normalize(rollout["next_obs"]))
+        return rollout
+
+    @torch.no_grad()
+    def compute_advantages(self, rollout: Batch) -> Tensor:
+        rewards, terminated, truncated = (rollout[k] for k in ("reward", "terminated", "truncated"))
+        if self.config.normalize_rewards:
+            rewards = self.reward_normalizer(rewards, terminated | truncated)
+        return self.gae(
+            rewards, rollout["value"][..., 0], rollout["next_value"][..., 0],
+            terminated=terminated, truncated=truncated,
+            gamma=self.config.gamma, lam=self.config.lam,
+        )  # fmt: skip
+
+    def value_losses(self, errors: Tensor) -> dict[str, Tensor]:
+        """From the critic's `[seeds, batch, heads]` errors."""
+        return {"value_loss": self.config.value_weight * errors[..., 0].square().mean(-1)}
+
+    def gradient_step(self, batch: Batch) -> Batch:
+        log_prob, entropy = self.actor.evaluate_actions(batch["obs"], batch["action"])
+        log_ratio = log_prob - batch["log_prob"]
+        objective = self.clipped_objective(log_ratio.exp(), batch["advantage"], self.config.clip)
+        self.optimizer.minimize(
+            policy_loss=-objective.mean(-1),
+            **self.value_losses(self.critic(batch["obs"]) - batch["return"]),
+            entropy_loss=-self.config.entropy_weight * entropy.mean(-1),
+        )
+        return {"entropy": entropy.detach(), "log_ratio": log_ratio.detach()}
+
+    def learn(self, rollout: Batch, advantages: Tensor, returns: Tensor) -> None:
+        data = {
+            "obs": self.normalize(rollout["obs"]),
+            "action": rollout["action"],
+            "log_prob": rollout["log_prob"],
+            "advantage": standardize(advantages, dim=(0, 2)),  # over time and envs, not seeds
+            "return": returns,
+        }
+        for batch in self.job.minibatches(data, self.config.batch, self.config.epochs):
+            last = self.update(batch)
+
+        # Only now, so that the policy that acted and the policy that learned saw the same inputs.
+        self.obs_rms.update_batched(rollout["obs"])
+        value, std = rollout["value"][..., 0].mean((0, 2)), self.reward_normalizer.std[:, 0]
+        self.job.log(
+            entropy=last["entropy"].mean(-1),
+            kl=(last["log_ratio"].expm1() - last["log_ratio"]).mean(-1),
+            value=value * std.to(value.dtype).to(value.device),
+        )
+
+    def policy(self) -> Policy:
+        output: Literal["scores", "mean"] = "scores" if self.actor.discrete else "mean"
+        obs_rms = self.obs_rms if self.config.normalize_obs else None
+        return Policy._from_job(
+            self.job, output, self.actor.net, [self.critic], obs_rms, self.reward_normalizer.std
+        )
 
 
 def train(
-    job: Job,
+    job: TrainingJob,
     config: Config,
     *,
     gae: Callable[..., Tensor] = gae,
@@ -64,55 +160,10 @@ def train(
     forward_filter: Callable[..., Tensor] | None = None,
 ) -> Policy:
     """`merge_moments` and `forward_filter` replace the formulas in the library's normalizers."""
-    actor = LikelihoodActor(job.rng, job.sizes(config), job.actions, gaussian_log_prob)
-    critic = Mlp.new(job.rng, job.sizes(config, outputs=1), "tanh")
-    adam = job.adam(actor, critic, lr=config.lr, max_norm=config.max_grad_norm, eps=1e-5)
-    moments = Moments(job.seeds, job.observations.size, merge_moments).to(job.device)
-    scale = RewardScale((job.seeds, job.envs), config.gamma, merge_moments, forward_filter)
-    scale.to(job.device)
-    see = moments.scaled if config.normalize_obs else torch.nn.Identity()
-    moments.observe(job.obs)
-
-    @job.update
-    def update(batch: Batch) -> Batch:
-        log_prob, entropy = actor.judge(batch["obs"], batch["action"])
-        log_ratio = log_prob - batch["log_prob"]
-        ratio, predicted = log_ratio.exp(), critic(batch["obs"])[..., 0]
-        adam.minimize(
-            policy_loss=-clipped_objective(ratio, batch["advantage"], config.clip).mean(-1),
-            value_loss=config.value_weight * value_loss(predicted, batch["return"]),
-            entropy_loss=-config.entropy_weight * entropy.mean(-1),
-        )
-        return {"entropy": entropy.detach(), "log_ratio": log_ratio.detach()}
-
-    for _ in job.iterations(actor=actor, critic=critic, adam=adam, moments=moments, scale=scale):
-        adam.lr = config.lr * (1 - job.progress if config.anneal else 1)
-        rollout = job.collect(lambda obs: actor.sample(see(obs)), config.rollout)
-
-        with torch.no_grad():
-            obs, rewards = see(rollout["obs"]), rollout["reward"]
-            ends = {name: rollout[name] for name in ("terminated", "truncated")}
-            if config.normalize_rewards:
-                rewards = scale(rewards, ends["terminated"] | ends["truncated"])
-            values, next_values = critic(obs)[..., 0], critic(see(rollout["next_obs"]))[..., 0]
-            advantages = gae(
-                rewards, values, next_values, **ends, gamma=config.gamma, lam=config.lam
-            )
-
-        data = {name: rollout[name] for name in ("action", "log_prob")}
-        data |= {"obs": obs, "return": advantages + values}
-        data["advantage"] = standardize(advantages, dim=(0, 2))  # over time and envs, not seeds
-        for batch in job.minibatches(data, config.batch, config.epochs):
-            last = update(batch)
-
-        # Only now, so that the policy that acted and the policy that learned saw the same inputs.
-        moments.observe(rollout["obs"])
-        job.log(
-            entropy=last["entropy"].mean(-1),
-            kl=(last["log_ratio"].expm1() - last["log_ratio"]).mean(-1),
-            value=values.mean((0, 2)) * scale.std[:, 0].to(values.dtype).to(values.device),
-        )
-
-    output: Any = "scores" if actor.discrete else "mean"
-    kept = moments if config.normalize_obs else None
-    return Policy._of(job, output, actor.net, [critic], kept, scale.std)
+    blocks = gae, clipped_objective, gaussian_log_prob, merge_moments, forward_filter
+    agent = Agent(job, config, *blocks)
+    for _ in job.iterations(**agent.checkpointed):
+        rollout = agent.collect_rollout()
+        advantages = agent.compute_advantages(rollout)
+        agent.learn(rollout, advantages, returns=advantages[..., None] + rollout["value"])
+    return agent.policy()

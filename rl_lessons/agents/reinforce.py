@@ -1,4 +1,4 @@
-"""REINFORCE (Williams 1992): make each action as much more likely as its return was good."""
+"""REINFORCE (Williams 1992): the policy gradient, from Monte Carlo returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ..blocks.gaussians import gaussian_log_prob
 from ..blocks.returns import discounted_returns
-from ._actors import LikelihoodActor
-from ._job import Job
+from ._actors import StochasticActor
+from ._job import TrainingJob
 from ._layers import Mlp
 from ._policy import Policy
 from ._settings import Count, Depth, Fraction, Positive, Width, check_settings
@@ -42,20 +42,22 @@ def value_loss(values: Tensor, returns: Tensor) -> Tensor:
 
 
 def train(
-    job: Job,
+    job: TrainingJob,
     config: Config,
     *,
     discounted_returns: Callable[..., Tensor] = discounted_returns,
     gaussian_log_prob: Callable[..., Tensor] = gaussian_log_prob,
 ) -> Policy:
     """Returns are sums of real rewards. The critic finishes only those that were cut off."""
-    actor = LikelihoodActor(job.rng, job.sizes(config), job.actions, gaussian_log_prob)
-    critic = Mlp.new(job.rng, job.sizes(config, outputs=1), "tanh")
-    actor_adam, critic_adam = job.adam(actor, lr=config.lr), job.adam(critic, lr=config.critic_lr)
+    actor = StochasticActor(job.rng, job.layer_sizes(config), job.action_space, gaussian_log_prob)
+    critic = Mlp.new(job.rng, job.layer_sizes(config, outputs=1), "tanh")
+    actor_optimizer = job.adam(actor, lr=config.lr)
+    critic_optimizer = job.adam(critic, lr=config.critic_lr)
 
     for _ in job.iterations(
-        actor=actor, critic=critic, actor_adam=actor_adam, critic_adam=critic_adam
-    ):
+        actor=actor, critic=critic,
+        actor_optimizer=actor_optimizer, critic_optimizer=critic_optimizer,
+    ):  # fmt: skip
         rollout = job.collect(actor.sample, config.rollout)
         with torch.no_grad():
             returns = discounted_returns(
@@ -68,9 +70,10 @@ def train(
 
         values = critic(rollout["obs"])[..., 0]
         baselines = {"critic": values.detach(), "mean": returns.mean((0, 2), True), "none": 0.0}
-        log_prob, entropy = actor.judge(rollout["obs"], rollout["action"])
-        actor_adam.minimize(policy_loss=policy_loss(log_prob, returns - baselines[config.baseline]))
-        critic_adam.minimize(value_loss=value_loss(values, returns))
+        log_prob, entropy = actor.evaluate_actions(rollout["obs"], rollout["action"])
+        advantages = returns - baselines[config.baseline]
+        actor_optimizer.minimize(policy_loss=policy_loss(log_prob, advantages))
+        critic_optimizer.minimize(value_loss=value_loss(values, returns))
         job.log(entropy=entropy.mean((0, 2)), value=values.mean((0, 2)))
 
-    return Policy._of(job, "scores" if actor.discrete else "mean", actor.net, [critic])
+    return Policy._from_job(job, "scores" if actor.discrete else "mean", actor.net, [critic])

@@ -1,4 +1,4 @@
-"""SAC (Haarnoja et al. 2018): the policy climbs the critic, and is paid for its entropy too."""
+"""SAC (Haarnoja et al. 2018): off-policy actor-critic, with a bonus for entropy."""
 
 import math
 from collections.abc import Callable
@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from ..blocks.buffers._fields import Batch
 from ..blocks.squashed import squashed_log_prob
 from ..blocks.targets import soft_update
-from ._actors import SquashedActor
-from ._job import Job, Transitions
-from ._layers import Twins, target_of
+from ._actors import SquashedGaussianActor
+from ._job import TrainingJob, Transitions
+from ._layers import TwinCritics, make_target
 from ._policy import Policy
 from ._replay import Replay
 from ._settings import Capacity, Count, Depth, Fraction, Positive, Steps, Width, check_settings
@@ -31,7 +31,7 @@ class Config:
     tau: Fraction = 0.005
     capacity: Capacity = 100_000
     warmup: Steps = 100  # of random actions, before the first update
-    alpha: Positive = 1.0  # the price of entropy, or where it starts
+    alpha: Positive = 1.0  # the entropy coefficient, or where it starts
     tune_alpha: bool = True  # toward an entropy of -1 for each action dimension
 
     def __post_init__(self) -> None:
@@ -44,18 +44,18 @@ def critic_loss(values: Tensor, batch: Transitions, next_values: Tensor, gamma: 
     return (values - targets).square().mean((0, 2))
 
 
-def soft_values(critics: Twins, obs: Tensor, action: Tensor, surprise: Tensor) -> Tensor:
-    """The more cautious critic's value, plus the entropy bonus: `surprise` is -alpha * log_prob."""
-    return torch.minimum(*critics(obs, action)) + surprise
+def soft_values(critics: TwinCritics, obs: Tensor, action: Tensor, entropy_bonus: Tensor) -> Tensor:
+    """The lower of the two Q-values, plus the entropy bonus, which is -alpha * log_prob."""
+    return torch.minimum(*critics(obs, action)) + entropy_bonus
 
 
-def alpha_loss(log_alpha: Tensor, entropy: Tensor, wanted: float) -> Tensor:
-    """Entropy gets cheaper while there is more than is wanted."""
-    return log_alpha.flatten() * (entropy.detach() - wanted)
+def alpha_loss(log_alpha: Tensor, entropy: Tensor, target_entropy: float) -> Tensor:
+    """alpha falls while the entropy is above its target."""
+    return log_alpha.flatten() * (entropy.detach() - target_entropy)
 
 
 def train(
-    job: Job,
+    job: TrainingJob,
     config: Config,
     *,
     squashed_log_prob: Callable[..., Tensor] = squashed_log_prob,
@@ -63,42 +63,50 @@ def train(
 ) -> Policy:
     """Entropy is that of actions in [-1, 1], whatever the environment's bounds."""
     job.require_actions("sac", discrete=False)
-    actor = SquashedActor(job.rng, job.sizes(config), squashed_log_prob)
-    critics = Twins(job.rng, job.sizes(config, job.observations.size + job.actions.size, 1))
-    targets, replay = target_of(critics), Replay(job.rng, job.room(config.capacity))
-    log_alpha = nn.Parameter(torch.full((job.seeds, 1), math.log(config.alpha), device=job.device))
-    price = nn.ParameterDict({"log_alpha": log_alpha})
-    actor_adam, critic_adam = job.adam(actor, price, lr=config.lr), job.adam(critics, lr=config.lr)
+    actor = SquashedGaussianActor(job.rng, job.layer_sizes(config), squashed_log_prob)
+    critic_inputs = job.observation_space.size + job.action_space.size
+    critics = TwinCritics(job.rng, job.layer_sizes(config, critic_inputs, 1))
+    target_critics = make_target(critics)
+    log_alpha = nn.Parameter(
+        torch.full((job.num_seeds, 1), math.log(config.alpha), device=job.device)
+    )
+    temperature = nn.ParameterDict({"log_alpha": log_alpha})
+    target_entropy = -job.action_space.size
+    actor_optimizer = job.adam(actor, temperature, lr=config.lr)
+    critic_optimizer = job.adam(critics, lr=config.lr)
+    replay = Replay(job.rng, job.buffer_size(config.capacity))
 
     def act(obs: Tensor) -> Tensor:
         return job.random_actions() if job.step < config.warmup else actor.sample(obs)
 
-    @job.update
+    @job.cuda_graph
     def update(rows: Batch) -> None:
-        batch, alpha = Transitions.of(rows), log_alpha.detach().exp()
+        batch, alpha = Transitions.first_step(rows), log_alpha.detach().exp()
 
         with torch.no_grad():
             action, log_prob = actor.sample_with_log_prob(batch.next_obs)
-            next_values = soft_values(targets, batch.next_obs, action, -alpha * log_prob)
+            next_values = soft_values(target_critics, batch.next_obs, action, -alpha * log_prob)
         values = critics(batch.obs, batch.action)
-        critic_adam.minimize(critic_loss=critic_loss(values, batch, next_values, config.gamma))
+        critic_optimizer.minimize(critic_loss=critic_loss(values, batch, next_values, config.gamma))
 
+        # This draw, and on the CPU each network, has a hand-written gradient. It is autograd's
+        # to rounding, and faster.
         action, log_prob = actor.sample_with_log_prob(batch.obs)
         entropy = -log_prob.mean(-1)
-        actor_adam.minimize(
+        actor_optimizer.minimize(
             actor_loss=-soft_values(critics, batch.obs, action, -alpha * log_prob).mean(-1),
-            alpha_loss=config.tune_alpha * alpha_loss(log_alpha, entropy, -job.actions.size),
+            alpha_loss=config.tune_alpha * alpha_loss(log_alpha, entropy, target_entropy),
         )
 
-        soft_update(target=targets, source=critics, tau=config.tau)
+        soft_update(target=target_critics, source=critics, tau=config.tau)
         job.log(entropy=entropy, alpha=alpha[:, 0], value=values.mean((0, 2)))
 
     for _ in job.iterations(
-        actor=actor, critics=critics, targets=targets, price=price,
-        actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
+        actor=actor, critics=critics, target_critics=target_critics, temperature=temperature,
+        actor_optimizer=actor_optimizer, critic_optimizer=critic_optimizer, replay=replay,
     ):  # fmt: skip
         replay.add(job.collect(act, 1))
         if job.step >= config.warmup:
             update(replay.sample(config.batch))
 
-    return Policy._of(job, "pre_tanh", actor.net, [critics.first, critics.second])
+    return Policy._from_job(job, "pre_tanh", actor.net, [critics.q1, critics.q2])

@@ -1,4 +1,4 @@
-"""TD3 (Fujimoto et al. 2018): a deterministic policy climbs a critic that is kept cautious."""
+"""TD3 (Fujimoto et al. 2018): a deterministic actor, twin critics and delayed updates."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ..blocks.buffers._fields import Batch
 from ..blocks.targets import soft_update
-from ._job import Job, Transitions
-from ._layers import Mlp, Twins, target_of
+from ._job import TrainingJob, Transitions
+from ._layers import Mlp, TwinCritics, make_target
 from ._policy import Policy
 from ._replay import Replay
 from ._settings import (
@@ -47,7 +47,7 @@ class Config:
         check_settings(self)
 
 
-def explore(job: Job, config: Config, actor: Mlp, obs: Tensor) -> Tensor:
+def explore(job: TrainingJob, config: Config, actor: Mlp, obs: Tensor) -> Tensor:
     if job.step < config.warmup:
         return job.random_actions()
     action = actor(obs).tanh()
@@ -56,52 +56,78 @@ def explore(job: Job, config: Config, actor: Mlp, obs: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def td_targets(job: Job, config: Config, actor: Mlp, critics: Twins, batch: Transitions) -> Tensor:
-    """Noise on the next action, and the lower of two critics, both stop a lucky peak spreading."""
+def td_targets(
+    job: TrainingJob, config: Config, actor: Mlp, critics: TwinCritics, batch: Transitions
+) -> Tensor:
+    """Noise on the next action, and the lower of two critics, both hold overestimates back."""
     action, limit = actor(batch.next_obs).tanh(), config.target_noise_clip
     noise = (config.target_noise * job.rng.normal_like(action)).clamp(-limit, limit)
     next_values = torch.minimum(*critics(batch.next_obs, (action + noise).clamp(-1, 1)))
     return batch.reward + config.gamma * torch.where(batch.terminated, 0, next_values)
 
 
-def critic_loss(critics: Twins, batch: Transitions, targets: Tensor) -> Tensor:
+def critic_loss(critics: TwinCritics, batch: Transitions, targets: Tensor) -> Tensor:
     return (critics(batch.obs, batch.action) - targets).square().mean((0, 2))
 
 
-def actor_loss(critics: Twins, obs: Tensor, pre_tanh: Tensor) -> Tensor:
-    return -critics.first(obs, pre_tanh.tanh()).mean((1, 2))
+def actor_loss(critics: TwinCritics, obs: Tensor, pre_tanh: Tensor) -> Tensor:
+    return -critics.q1(obs, pre_tanh.tanh()).mean((1, 2))
 
 
-def train(job: Job, config: Config, *, soft_update: Callable[..., None] = soft_update) -> Policy:
+class Agent:
+    """TD3's networks and replay buffer, and every step but the actor's."""
+
+    def __init__(self, job: TrainingJob, config: Config, soft_update: Callable[..., None]) -> None:
+        self.job, self.config, self.soft_update = job, config, soft_update
+        critic_inputs = job.observation_space.size + job.action_space.size
+        self.actor = Mlp.new(job.rng, job.layer_sizes(config))
+        self.critics = TwinCritics(job.rng, job.layer_sizes(config, critic_inputs, 1))
+        self.target_actor, self.target_critics = make_target(self.actor), make_target(self.critics)
+        self.actor_optimizer = job.adam(self.actor, lr=config.lr)
+        self.critic_optimizer = job.adam(self.critics, lr=config.lr)
+        self.replay = Replay(job.rng, job.buffer_size(config.capacity))
+        self.update_critics = job.cuda_graph(self.critic_step)
+        names = (
+            "actor", "critics", "target_actor", "target_critics",
+            "actor_optimizer", "critic_optimizer", "replay",
+        )  # fmt: skip
+        self.checkpointed = {name: getattr(self, name) for name in names}
+
+    def collect_step(self) -> None:
+        job, config = self.job, self.config
+        self.replay.add(job.collect(lambda obs: explore(job, config, self.actor, obs), 1))
+
+    def critic_step(self, rows: Batch) -> None:
+        batch = Transitions.first_step(rows)
+        targets = td_targets(self.job, self.config, self.target_actor, self.target_critics, batch)
+        self.critic_optimizer.minimize(critic_loss=critic_loss(self.critics, batch, targets))
+
+    def update_targets(self) -> None:
+        self.soft_update(target=self.target_actor, source=self.actor, tau=self.config.tau)
+        self.soft_update(target=self.target_critics, source=self.critics, tau=self.config.tau)
+
+    def policy(self) -> Policy:
+        critics = [self.critics.q1, self.critics.q2]
+        return Policy._from_job(self.job, "pre_tanh", self.actor, critics)
+
+
+def train(
+    job: TrainingJob, config: Config, *, soft_update: Callable[..., None] = soft_update
+) -> Policy:
     job.require_actions("td3", discrete=False)
-    actor = Mlp.new(job.rng, job.sizes(config))
-    critics = Twins(job.rng, job.sizes(config, job.observations.size + job.actions.size, 1))
-    slow_actor, slow_critics = target_of(actor), target_of(critics)
-    actor_adam, critic_adam = job.adam(actor, lr=config.lr), job.adam(critics, lr=config.lr)
-    replay = Replay(job.rng, job.room(config.capacity))
+    agent = Agent(job, config, soft_update)
 
-    @job.update
-    def update_critics(rows: Batch) -> None:
-        batch = Transitions.of(rows)
-        targets = td_targets(job, config, slow_actor, slow_critics, batch)
-        critic_adam.minimize(critic_loss=critic_loss(critics, batch, targets))
-
-    @job.update
+    @job.cuda_graph
     def update_actor(rows: Batch) -> None:
-        obs = Transitions.of(rows).obs
-        actor_adam.minimize(actor_loss=actor_loss(critics, obs, actor(obs)))
-        soft_update(target=slow_actor, source=actor, tau=config.tau)
-        soft_update(target=slow_critics, source=critics, tau=config.tau)
+        obs = Transitions.first_step(rows).obs
+        agent.actor_optimizer.minimize(actor_loss=actor_loss(agent.critics, obs, agent.actor(obs)))
+        agent.update_targets()
 
-    for i in job.iterations(
-        actor=actor, critics=critics, slow_actor=slow_actor, slow_critics=slow_critics,
-        actor_adam=actor_adam, critic_adam=critic_adam, replay=replay,
-    ):  # fmt: skip
-        replay.add(job.collect(lambda obs: explore(job, config, actor, obs), 1))
-        if job.step < config.warmup:
-            continue
-        update_critics(rows := replay.sample(config.batch))
-        if i % config.delay == 0:
-            update_actor(rows)
+    for i in job.iterations(**agent.checkpointed):
+        agent.collect_step()
+        if job.step >= config.warmup:
+            agent.update_critics(rows := agent.replay.sample(config.batch))
+            if i % config.delay == 0:
+                update_actor(rows)
 
-    return Policy._of(job, "pre_tanh", actor, [critics.first, critics.second])
+    return agent.policy()

@@ -6,21 +6,21 @@ import time
 
 import torch
 
-from ..agents._job import Job
+from ..agents._job import TrainingJob
 from ..blocks._devices import unwatched
 from ..envs.collector import Collector
 from ..experiments.plans import make_plan
 from ..experiments.timing import wait_for
 
 
-class _Stopwatch:
+class _IterationTimer:
     def __init__(self, iterations: int) -> None:
         self.iterations, self.readings = iterations, [time.perf_counter()]
 
-    def started(self, job: Job) -> None:
+    def on_training_start(self, job: TrainingJob) -> None:
         pass
 
-    def carry_on(self, job: Job) -> bool:
+    def on_step(self, job: TrainingJob) -> bool:
         wait_for(job.device)
         self.readings.append(time.perf_counter())
         return job.iteration < self.iterations
@@ -32,10 +32,10 @@ def seconds_per_iteration(agent: str, seeds: int, device: torch.device, *, graph
         "ppo": ("CartPole-v1", {}, 1, 3),
         "sac": ("Pendulum-v1", {"warmup": 0}, 5, 15),
     }[agent]
-    plan, watch = make_plan(agent, env, seeds, 2048, settings), _Stopwatch(skipped + counted)
+    plan, watch = make_plan(agent, env, seeds, 2048, settings), _IterationTimer(skipped + counted)
     with Collector(env, seeds=seeds, envs=plan.config.envs, device=device) as collector:
-        job = Job(collector, plan.steps, watch)
-        job.graphs &= graphs
+        job = TrainingJob(collector, plan.steps, watch)
+        job.use_cuda_graphs &= graphs
         with unwatched():
             plan.trainer()(job)
     return statistics.median(b - a for a, b in itertools.pairwise(watch.readings[skipped:]))

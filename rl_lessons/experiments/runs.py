@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..agents._logbook import Divergence
+from ..agents._logger import Divergence
 from ..agents._policy import Policy
 from ..blocks._inputs import count, option
 from . import playing

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..agents._job import Job
+from ..agents._job import TrainingJob
 from ..blocks._devices import MPS_NOTE, unwatched
 from ..blocks._inputs import count, number
 from ..envs._wrappers import statistics_restored
@@ -127,9 +127,10 @@ def _train(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -
             progress_bar(plan.steps, where.label or plan.name, shown=where.progress)
         )
         keeper = _Keeper(plan, where, folder, checkpoint, show, asked)
-        job = Job(collector, plan.steps, keeper)
-        job.graphs &= not plan.blocks  # a graph would replay a block's kernels, and not its Python
-        stack.enter_context(unwatched())  # the logbook finds NaN, without a wait at every check
+        job = TrainingJob(collector, plan.steps, keeper)
+        # A graph would replay a block's kernels, and not its Python.
+        job.use_cuda_graphs &= not plan.blocks
+        stack.enter_context(unwatched())  # the logger finds NaN, without a wait at every check
         run = keeper.finish(job, plan.trainer()(job))
         if run.interrupted:
             saved = None if folder else _checkpoint(job)
@@ -139,7 +140,7 @@ def _train(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -
     return run
 
 
-def _checkpoint(job: Job) -> dict[str, Any]:
+def _checkpoint(job: TrainingJob) -> dict[str, Any]:
     return {"threads": torch.get_num_threads(), "job": job.state_dict()}
 
 
@@ -158,13 +159,14 @@ class _Keeper:
         self.plan, self.where, self.folder, self.checkpoint = plan, where, folder, checkpoint
         self.show, self.asked_to_stop, self.config = show, asked_to_stop, plan.description()
 
-    def started(self, job: Job) -> None:
+    def on_training_start(self, job: TrainingJob) -> None:
         if self.folder:
             self.config = self.folder.begin(self.config, job.device)
             self.checkpoint, damaged = self.folder.latest_checkpoint()
             for path in damaged:
                 self.say(logging.WARNING, f"{path.name} is damaged, so an older one is used.")
-        what = f"{self.plan.name} on {self.config['env']}, {job.seeds} seeds of {job.steps:,} steps"
+        size = f"{job.num_seeds} seeds of {job.steps:,} steps"
+        what = f"{self.plan.name} on {self.config['env']}, {size}"
         if self.checkpoint is None:
             self.say(logging.INFO, f"Training {what}.")
         else:
@@ -176,13 +178,13 @@ class _Keeper:
             self.checkpoint = None
         if job.device.type == "mps":
             self.say(logging.WARNING, MPS_NOTE)
-        self.tenths, self.reported = int(10 * job.progress), set(job.logbook.diverged)
+        self.tenths, self.reported = int(10 * job.progress), set(job.logger.diverged)
         self.due = time.monotonic() + self.where.checkpoint_every
 
-    def carry_on(self, job: Job) -> bool:
+    def on_step(self, job: TrainingJob) -> bool:
         self.show(job.step)
-        for seed in sorted(job.logbook.diverged.keys() - self.reported):
-            step, reason = job.logbook.diverged[seed]
+        for seed in sorted(job.logger.diverged.keys() - self.reported):
+            step, reason = job.logger.diverged[seed]
             self.say(logging.WARNING, f"Seed {seed} diverged after step {step:,}: {reason}.")
             self.reported.add(seed)
         if self.tenths < (tenths := int(10 * job.progress)) < 10:
@@ -197,13 +199,13 @@ class _Keeper:
             self.due = now + (max(wanted, 20 * (now - began)) if wanted else 0)
         return not self.asked_to_stop.is_set()
 
-    def finish(self, job: Job, policy: Any) -> Run:
-        stopped = job.step < job.steps and len(job.logbook.diverged) < job.seeds
+    def finish(self, job: TrainingJob, policy: Any) -> Run:
+        stopped = job.step < job.steps and len(job.logger.diverged) < job.num_seeds
         state = {
             "config": self.config,
             "step": min(job.step, job.steps),
             "interrupted": stopped,
-            "diverged": job.logbook.state_dict()["diverged"],
+            "diverged": job.logger.state_dict()["diverged"],
             "policy": policy._state,
             **self._curves(job),
         }
@@ -225,16 +227,16 @@ class _Keeper:
         if self.folder:
             self.folder.log(logging.getLevelName(level).lower(), message)
 
-    def _save(self, job: Job, folder: RunFolder, keep: int) -> None:
+    def _save(self, job: TrainingJob, folder: RunFolder, keep: int) -> None:
         folder.save_checkpoint(job.step, _checkpoint(job), keep=keep)
         folder.write_curves(list(self.plan.seeds), self._curves(job))
 
-    def _curves(self, job: Job) -> dict[str, Any]:
+    def _curves(self, job: TrainingJob) -> dict[str, Any]:
         episodes = []
         for seed, own in zip(self.plan.seeds, job.collector.episodes, strict=True):
             rows, found = (
                 np.array(own, dtype=np.float64).reshape(-1, 2),
-                job.logbook.diverged.get(seed),
+                job.logger.diverged.get(seed),
             )
             episodes.append(rows[rows[:, 0] <= min(job.steps, found.step if found else job.steps)])
-        return {"episodes": episodes, "metrics": job.logbook.means()}
+        return {"episodes": episodes, "metrics": job.logger.means()}

@@ -120,7 +120,7 @@ def test_a_box_that_float32_cannot_resolve_is_refused(low, high):
 def test_choices_from_minus_one_to_one_lie_within_the_bounds_and_differ(ends):
     low, high = -INF if ends[0] is None else ends[0], INF if ends[1] is None else ends[1]
     low, high = sorted([low, high])
-    scale = ActionScale.fitted(rl.Space(low=[low, -INF], high=[high, INF]))
+    scale = ActionScale.for_space(rl.Space(low=[low, -INF], high=[high, INF]))
     least, most = scale(torch.tensor([[-1.0, 0], [1, 0]]))[:, 0].tolist()
     assert low <= least <= most <= high
     assert (least < most) == (low < high)

@@ -5,30 +5,30 @@ from torch.testing import assert_close
 
 import rl_lessons as rl
 from rl_lessons.agents import dqn, imagination, meta_critic, ppo
-from rl_lessons.agents._layers import Mlp, Twins
-from rl_lessons.agents._streams import Streams
+from rl_lessons.agents._layers import Mlp, TwinCritics
+from rl_lessons.agents._rng import BatchedRng
 
 
 def streams(seeds=2):
-    return Streams(range(seeds), torch.device("cpu"))
+    return BatchedRng(range(seeds), torch.device("cpu"))
 
 
 def test_the_meta_gradient_agrees_with_finite_differences():
     rng = streams()
     actor, critics, meta = (
         Mlp.new(rng, [3, 6, 6, 1]),
-        Twins(rng, [4, 6, 1]),
+        TwinCritics(rng, [4, 6, 1]),
         Mlp.new(rng, [6, 6, 1]),
     )
     torch.nn.ModuleList([actor, critics, meta]).double()
-    obs, unseen = (4 * rng.uniform(2, 9, 3).double() - 2).unbind(1)
+    obs, validation_obs = (4 * rng.uniform(2, 9, 3).double() - 2).unbind(1)
 
     def meta_loss(*values, second_order=True):
         def step(weights, loss):
             return rl.sgd_step(weights, loss, 0.5, second_order=second_order)
 
         with rl.hot_plug(meta, dict(zip(dict(meta.named_parameters()), values, strict=True))):
-            return 1e4 * meta_critic.losses(actor, critics, meta, obs, unseen, step)[2]
+            return 1e4 * meta_critic.losses(actor, critics, meta, obs, validation_obs, step)[2]
 
     w = [p.detach().clone().requires_grad_() for p in meta.parameters()]
     assert torch.autograd.gradcheck(meta_loss, w, atol=1e-6)
@@ -47,7 +47,7 @@ def test_the_clip_removes_the_gradient_only_where_it_would_lead_further_away():
 
 def test_cases_worked_by_hand():
     ends = torch.tensor([0.5, 0.0, 1.0, 0.0])
-    assert imagination.chance_of_getting_there(ends, 0.5).tolist() == [1, 0.25, 0.125, 0]
+    assert imagination.discount_weights(ends, 0.5).tolist() == [1, 0.25, 0.125, 0]
     online, target = (lambda _: torch.tensor([9.0, 0])), (lambda _: torch.tensor([1.0, 5]))
     assert [dqn.next_values(online, target, None, double).item() for double in (True, False)] == [
         1,

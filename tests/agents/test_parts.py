@@ -9,14 +9,14 @@ from scipy.stats import chisquare
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from rl_lessons.agents._actors import LikelihoodActor
+from rl_lessons.agents._actors import StochasticActor
 from rl_lessons.agents._layers import Mlp
 from rl_lessons.agents._replay import PrioritizedReplay, Replay, reservoir_slot, sample_mixed
-from rl_lessons.agents._streams import Streams
+from rl_lessons.agents._rng import BatchedRng
 
 
 def streams(seeds=2):
-    return Streams(range(seeds), torch.device("cpu"))
+    return BatchedRng(range(seeds), torch.device("cpu"))
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
@@ -45,13 +45,13 @@ def test_each_seeds_network_is_the_librarys_mlp_to_the_second_derivative(activat
 
 @pytest.mark.parametrize("space", [rl.Space(3), rl.Space(low=[-1] * 3, high=1)])
 def test_an_actor_samples_from_the_distribution_that_it_reports(space):
-    actor = LikelihoodActor(streams(), [1, 4, 3], space, rl.gaussian_log_prob).requires_grad_(False)
+    actor = StochasticActor(streams(), [1, 4, 3], space, rl.gaussian_log_prob).requires_grad_(False)
     actor.net.b1 += torch.tensor([[1.0], [0], [-1]])
     obs = torch.zeros(2, 20_000, 1)
     drawn, out = actor.sample(obs), actor.net(obs)
     normal = torch.distributions.Independent(torch.distributions.Normal(out, 0.5), 1)
     exact = torch.distributions.Categorical(logits=out) if space.n else normal
-    log_prob, entropy = actor.judge(obs, drawn["action"])
+    log_prob, entropy = actor.evaluate_actions(obs, drawn["action"])
     assert_close(
         (log_prob, drawn["log_prob"], entropy),
         (*[exact.log_prob(drawn["action"])] * 2, exact.entropy()),

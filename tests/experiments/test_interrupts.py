@@ -15,12 +15,12 @@ CELLS = {
     "set up": f"""\
 import signal, torch
 import rl_lessons as rl
-from rl_lessons.agents._job import Job
+from rl_lessons.agents._job import TrainingJob
 
 torch.set_num_threads(2)
 from rl_lessons import course
 
-TINY, collect, rollouts = {TINY}, Job.collect, []
+TINY, collect, rollouts = {TINY}, TrainingJob.collect, []
 
 def counted(job, *args):
     rollouts.append(job.step)
@@ -28,7 +28,7 @@ def counted(job, *args):
         signal.raise_signal(signal.SIGINT)
     return collect(job, *args)
 
-Job.collect = counted
+TrainingJob.collect = counted
 print(torch.get_num_threads())""",
     "interrupted": "run = rl.train('ppo', rl.CartPole(), **TINY)",
     "other settings": "n = len(rollouts)\nrl.train('ppo', rl.CartPole(), lr=0.1, **TINY)\n"

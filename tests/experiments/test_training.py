@@ -13,7 +13,7 @@ import torch
 
 import rl_lessons as rl
 from rl_lessons import course
-from rl_lessons.agents._job import Job
+from rl_lessons.agents._job import TrainingJob
 from rl_lessons.course.catalogue import find
 from tests.agents.cases import CASES, weights
 
@@ -34,7 +34,7 @@ def at_step(monkeypatch):
     """Makes something happen once, in the middle of the iteration that passes a step."""
 
     def arrange(step, event):
-        collect, events = Job.collect, [event]
+        collect, events = TrainingJob.collect, [event]
 
         def collect_and_then(job, *args):
             rollout = collect(job, *args)
@@ -42,7 +42,7 @@ def at_step(monkeypatch):
                 events.pop()()
             return rollout
 
-        monkeypatch.setattr(Job, "collect", collect_and_then)
+        monkeypatch.setattr(TrainingJob, "collect", collect_and_then)
 
     return arrange
 

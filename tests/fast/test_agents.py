@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from rl_lessons.agents._actors import _categorical
+from rl_lessons.agents._actors import _sample_categorical
 from rl_lessons.agents._fast import products
-from rl_lessons.agents._fast.choices import chosen
+from rl_lessons.agents._fast.choices import compiled_sample
 from rl_lessons.agents._layers import Mlp
 from rl_lessons.agents._optimizer import Adam
-from rl_lessons.agents._streams import Streams
+from rl_lessons.agents._rng import BatchedRng
 from rl_lessons.blocks._fast.kernels import switched_off
 from rl_lessons.envs._fast import compiled_step
 from tests.agents.cases import CASES, weights
@@ -23,7 +23,7 @@ activations = st.sampled_from(["relu", "tanh"])
 
 
 def streams(seeds):
-    return Streams(range(seeds), torch.device("cpu"))
+    return BatchedRng(range(seeds), torch.device("cpu"))
 
 
 @given(
@@ -92,15 +92,15 @@ def test_an_optimizer_that_skips_other_networks_gradients_keeps_the_paths_throug
         return (critic(actor(x)) + inner).sum((1, 2))
 
     expected = torch.autograd.grad(loss().sum(), list(actor.parameters()))
-    assert_close(adam.gradients(keep_graph=False, loss=loss()), expected)
+    assert_close(adam.gradients(retain_graph=False, loss=loss()), expected)
 
 
 @pytest.mark.parametrize("actions", [1, 2, 7])
 def test_choices(actions):
     rng = streams(3)
-    scores, uniform = 200 * rng.uniform(500, actions) ** 9, rng.uniform(500, 1)
+    logits, uniform = 200 * rng.uniform(500, actions) ** 9, rng.uniform(500, 1)
     with torch.no_grad():
-        assert_close(chosen(scores, uniform), _categorical(scores, uniform))
+        assert_close(compiled_sample(logits, uniform), _sample_categorical(logits, uniform))
 
 
 @pytest.mark.parametrize("world", [rl.CartPole(), rl.Pendulum(gravity=7)])

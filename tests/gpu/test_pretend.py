@@ -9,8 +9,8 @@ import torch
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from rl_lessons.agents import _streams, sac
-from rl_lessons.agents._job import Job
+from rl_lessons.agents import _rng, sac
+from rl_lessons.agents._job import TrainingJob
 from rl_lessons.course.catalogue import find
 from tests.agents.cases import CASES, weights
 from tests.gpu import test_devices
@@ -70,7 +70,7 @@ def test_no_update_makes_the_host_wait(case, gpu, monkeypatch):
 
         return update
 
-    monkeypatch.setattr(Job, "update", watched)
+    monkeypatch.setattr(TrainingJob, "cuda_graph", watched)
     agent, env, settings = CASES[case]
     with gpu:
         rl.train(agent, env, seeds=2, steps=60, device="cuda", **settings)
@@ -102,7 +102,7 @@ def test_an_update_that_cannot_be_recorded_says_so_and_trains_the_same(gpu, monk
 
 
 def test_stale_noise_in_a_graph_would_be_caught(gpu, monkeypatch):
-    monkeypatch.setattr(_streams.Draw, "again", lambda self: None)
+    monkeypatch.setattr(_rng.Draw, "redraw", lambda self: None)
     with gpu:
         run = small_sac("cuda")
     with pytest.raises(AssertionError):
@@ -110,7 +110,7 @@ def test_stale_noise_in_a_graph_would_be_caught(gpu, monkeypatch):
 
 
 def test_a_stray_tensor_would_be_caught(gpu, monkeypatch):
-    monkeypatch.setattr(_streams.Streams, "normal_like", lambda self, x: torch.zeros(x.shape))
+    monkeypatch.setattr(_rng.BatchedRng, "normal_like", lambda self, x: torch.zeros(x.shape))
     with gpu, pytest.raises(RuntimeError, match="two devices"):
         small_sac("cuda")
 

@@ -23,20 +23,22 @@ def _add_squares(grad: Any, squares: Any) -> None:
 
 @kernel("(real[:, ::1], real[:, ::1], real[:, ::1], real[:, ::1], f8[::1], i8, f8, f8)")
 def _step(
-    weight: Any, mean: Any, square: Any, grad: Any, factor: Any, steps: int, lr: float, eps: float
-) -> None:
+    weight: Any, exp_avg: Any, exp_avg_sq: Any, grad: Any, clip_coef: Any,
+    steps: int, lr: float, eps: float,
+) -> None:  # fmt: skip
     real = weight.dtype.type
-    size, unbias = real(lr / (1 - BETAS[0] ** steps)), real((1 - BETAS[1] ** steps) ** -0.5)
+    step_size = real(lr / (1 - BETAS[0] ** steps))
+    bias_correction = real((1 - BETAS[1] ** steps) ** -0.5)
     for s in range(len(weight)):
-        clip = real(factor[s])
+        clip = real(clip_coef[s])
         for i in range(weight.shape[1]):
             g = clip * grad[s, i]
-            m = mean[s, i] + real(1 - BETAS[0]) * (g - mean[s, i])
-            v = real(BETAS[1]) * square[s, i] + real(1 - BETAS[1]) * g * g
-            weight[s, i] -= size * m / (np.sqrt(v) * unbias + real(eps))
+            m = exp_avg[s, i] + real(1 - BETAS[0]) * (g - exp_avg[s, i])
+            v = real(BETAS[1]) * exp_avg_sq[s, i] + real(1 - BETAS[1]) * g * g
+            weight[s, i] -= step_size * m / (np.sqrt(v) * bias_correction + real(eps))
             # A dead unit's moments decay into denormal floats, which many CPUs take long over.
-            mean[s, i] = real(0) if abs(m) < real(_TINY) else m
-            square[s, i] = real(0) if v < real(_TINY) else v
+            exp_avg[s, i] = real(0) if abs(m) < real(_TINY) else m
+            exp_avg_sq[s, i] = real(0) if v < real(_TINY) else v
 
 
 def _rows(x: Tensor) -> np.ndarray:
@@ -48,18 +50,18 @@ class CompiledAdam:
 
     def __init__(self, weights: list[Tensor], state: dict[str, list[Tensor]]) -> None:
         self._weights, self._counters = weights, [x.numpy() for x in state["steps"]]
-        parts = zip(weights, state["mean"], state["square"], strict=True)
+        parts = zip(weights, state["exp_avg"], state["exp_avg_sq"], strict=True)
         self._parts = [[_rows(x.detach()) for x in part] for part in parts]
 
     def step(self, grads: list[Tensor], steps: int, lr: float, eps: float, max_norm: float) -> None:
         rows = list(map(_rows, grads))
-        factor = np.ones(len(rows[0]))
+        clip_coef = np.ones(len(rows[0]))
         if max_norm < np.inf:
-            squares = np.zeros_like(factor)
+            squares = np.zeros_like(clip_coef)
             for grad in rows:
                 _add_squares.run(grad, squares)
-            factor = max_norm / np.maximum(np.sqrt(squares), max_norm)
+            clip_coef = max_norm / np.maximum(np.sqrt(squares), max_norm)
         for part, grad, counter in zip(self._parts, rows, self._counters, strict=True):
-            _step.run(*part, grad, factor, steps, lr, eps)
+            _step.run(*part, grad, clip_coef, steps, lr, eps)
             counter[()] = steps
         torch.autograd.graph.increment_version(self._weights)  # so that a stale graph is refused

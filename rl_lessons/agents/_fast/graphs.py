@@ -9,64 +9,64 @@ import torch
 from torch import Tensor
 
 from ...blocks.buffers._fields import Batch
-from .._logbook import Logbook
-from .._streams import Draw, drawn_from, noting_draws
+from .._logger import Logger
+from .._rng import Draw, recording_draws, replaying_draws
 
 Update = Callable[[Batch], Any]
-_REHEARSALS = 3
+_WARMUP_CALLS = 3
 
 
-class Captured:
+class GraphedUpdate:
     """Runs `update` as usual a few times, records its kernels once, and then replays them.
 
     A replay runs no Python and reads the addresses that were recorded. So the batch and the random
     numbers are copied to those, and the results and what was logged are copied away from them.
     """
 
-    def __init__(self, update: Update, logbook: Logbook, device: torch.device) -> None:
-        self._update, self._logbook, self._device = update, logbook, device
+    def __init__(self, update: Update, logger: Logger, device: torch.device) -> None:
+        self._update, self._logger, self._device = update, logger, device
         self._stream = torch.cuda.Stream(device)
         self._graph: Any = None
         self._layout: Any = None
-        self._rehearsals, self._refused = 0, False
+        self._warmup_calls, self._capture_failed = 0, False
         self._draws: list[Draw] = []
 
     def __call__(self, batch: Batch) -> Any:
         layout = [(name, x.shape, x.dtype) for name, x in batch.items()]
         self._layout = self._layout or layout
-        if self._refused or layout != self._layout:  # such as a short last minibatch
+        if self._capture_failed or layout != self._layout:  # such as a short last minibatch
             return self._update(batch)
-        if self._rehearsals < _REHEARSALS:
-            self._rehearsals += 1
-            with self._aside(), noting_draws() as self._draws:
+        if self._warmup_calls < _WARMUP_CALLS:
+            self._warmup_calls += 1
+            with self._side_stream(), recording_draws() as self._draws:
                 return self._update(batch)
-        if self._graph is None and not self._record(batch):
+        if self._graph is None and not self._capture(batch):
             return self._update(batch)
         for name, x in batch.items():
             self._batch[name].copy_(x)
         for draw in self._draws:
-            draw.again()
+            draw.redraw()
         self._graph.replay()
-        self._logbook.extend(self._names, self._logged.clone())
+        self._logger.extend(self._names, self._logged.clone())
         return self._result and {name: x.clone() for name, x in self._result.items()}
 
-    def _record(self, batch: Batch) -> bool:
+    def _capture(self, batch: Batch) -> bool:
         """Recording computes nothing, so a failure leaves the weights as they were."""
         self._batch = {name: x.clone() for name, x in batch.items()}
         graph = torch.cuda.CUDAGraph()
         try:
-            # The outer stream is put back by `_aside`, even if ending the capture fails.
+            # The outer stream is put back by `_side_stream`, even if ending the capture fails.
             with (
-                self._aside(),
-                self._logbook.diverted() as logged,
-                drawn_from(self._draws),
+                self._side_stream(),
+                self._logger.redirected() as logged,
+                replaying_draws(self._draws),
                 torch.cuda.graph(graph, stream=self._stream),
             ):
                 self._result = self._update(self._batch)
                 self._names = [name for name, _ in logged]
                 self._logged: Tensor = torch.stack([value for _, value in logged])
         except RuntimeError as error:
-            self._refused, reason = True, str(error).partition("\n")[0]
+            self._capture_failed, reason = True, str(error).partition("\n")[0]
             logging.getLogger("rl_lessons").warning(
                 "The update cannot be a CUDA graph, so it runs kernel by kernel: %s", reason
             )
@@ -75,12 +75,12 @@ class Captured:
         return True
 
     @contextmanager
-    def _aside(self) -> Iterator[None]:
+    def _side_stream(self) -> Iterator[None]:
         """CUDA records only on a side stream, and libraries must have been warmed up on one."""
-        usual = torch.cuda.current_stream(self._device)
-        self._stream.wait_stream(usual)
+        main = torch.cuda.current_stream(self._device)
+        self._stream.wait_stream(main)
         try:
             with torch.cuda.stream(self._stream):
                 yield
         finally:
-            usual.wait_stream(self._stream)
+            main.wait_stream(self._stream)

@@ -19,7 +19,7 @@ from .products import product, workspace
 
 _NARROW = 4
 _NONE: np.ndarray = np.empty((0, 0, 0), np.float32)
-_WANTED: ContextVar[set[int] | None] = ContextVar("wanted", default=None)
+_DIFFERENTIATED: ContextVar[set[int] | None] = ContextVar("wanted", default=None)
 _ARRAY = "f4[:, :, ::1]"
 # Reordered sums let the CPU use its vectors. NaN and inf keep their meaning.
 _REORDER = {"fastmath": {"reassoc", "contract"}}
@@ -44,25 +44,25 @@ def _forward_pass(
 
     seeds, units, batch = h.shape
     inputs, outputs = x.shape[2], out.shape[1]
-    across, w = np.zeros((_NARROW, batch), f), np.zeros(_NARROW, f)
+    x_t, w = np.zeros((_NARROW, batch), f), np.zeros(_NARROW, f)
     for s in range(seeds):
         for i in range(inputs):
             for b in range(batch):
-                across[i, b] = x[s, b, i]
+                x_t[i, b] = x[s, b, i]
         for o in range(outputs):
             out[s, o] = b_out[s, o, 0]
         for j in range(units):
-            shift = bias[s, j, 0]
+            bias_j = bias[s, j, 0]
             if inputs:
                 for i in range(inputs):
                     w[i] = w_in[s, j, i]
                 w0, w1, w2, w3 = w[0], w[1], w[2], w[3]
                 for b in range(batch):
-                    z = w0 * across[0, b] + w1 * across[1, b] + w2 * across[2, b]
-                    h[s, j, b] = activated(z + w3 * across[3, b] + shift)
+                    z = w0 * x_t[0, b] + w1 * x_t[1, b] + w2 * x_t[2, b]
+                    h[s, j, b] = activated(z + w3 * x_t[3, b] + bias_j)
             else:
                 for b in range(batch):
-                    h[s, j, b] = activated(h[s, j, b] + shift)
+                    h[s, j, b] = activated(h[s, j, b] + bias_j)
             for o in range(outputs):
                 weight = w_out[s, o, j]
                 for b in range(batch):
@@ -71,64 +71,66 @@ def _forward_pass(
 
 @kernel(f"(b1, {', '.join([_ARRAY] * 10)})", **_REORDER)
 def _backward_pass(
-    tanh: bool, h: Any, of_h: Any, of_bias: Any, x: Any, w_in: Any, of_w_in: Any, of_x: Any,
-    w_out: Any, of_w_out: Any, of_out: Any,
+    tanh: bool, h: Any, grad_h: Any, grad_bias: Any, x: Any, w_in: Any, grad_w_in: Any, grad_x: Any,
+    w_out: Any, grad_w_out: Any, grad_out: Any,
 ) -> None:  # fmt: skip
-    """The same backward. `of_h` leaves as the gradient before the activation."""
+    """The same backward. `grad_h` leaves as the gradient before the activation."""
     f = np.float32
 
-    def through(grad: Any, y: Any) -> Any:
+    def activation_backward(grad: Any, y: Any) -> Any:
         return grad * (f(1) - y * y) if tanh else f(0) if y <= 0 else grad
 
     seeds, units, batch = h.shape
-    outputs, across = of_out.shape[1], np.zeros((_NARROW, batch), f)
+    outputs, x_t = grad_out.shape[1], np.zeros((_NARROW, batch), f)
     for s in range(seeds):
-        for i in range(of_w_in.shape[2]):
+        for i in range(grad_w_in.shape[2]):
             for b in range(batch):
-                across[i, b] = x[s, b, i]
+                x_t[i, b] = x[s, b, i]
         for j in range(units):
             if outputs == 1:
                 weight = w_out[s, 0, j]
                 for b in range(batch):
-                    of_h[s, j, b] = through(weight * of_out[s, 0, b], h[s, j, b])
+                    grad_h[s, j, b] = activation_backward(weight * grad_out[s, 0, b], h[s, j, b])
             else:
                 for o in range(outputs):
                     weight = w_out[s, o, j]
                     for b in range(batch):
-                        of_h[s, j, b] = weight * of_out[s, o, b] + (of_h[s, j, b] if o else f(0))
+                        grad_h[s, j, b] = weight * grad_out[s, o, b] + (
+                            grad_h[s, j, b] if o else f(0)
+                        )
                 for b in range(batch):
-                    of_h[s, j, b] = through(of_h[s, j, b], h[s, j, b])
-            for i in range(of_x.shape[1]):
+                    grad_h[s, j, b] = activation_backward(grad_h[s, j, b], h[s, j, b])
+            for i in range(grad_x.shape[1]):
                 weight = w_in[s, j, i]
                 for b in range(batch):
-                    of_x[s, i, b] += weight * of_h[s, j, b]
-            # Sums have loops of their own. Beside a store, their order would depend on addresses.
-            for o in range(of_w_out.shape[1]):
+                    grad_x[s, i, b] += weight * grad_h[s, j, b]
+            # Sums have loops of their views. Beside a store, their order would depend on addresses.
+            for o in range(grad_w_out.shape[1]):
                 total = f(0)
                 for b in range(batch):
-                    total += of_out[s, o, b] * h[s, j, b]
-                of_w_out[s, o, j] = total
-            if len(of_w_in):
+                    total += grad_out[s, o, b] * h[s, j, b]
+                grad_w_out[s, o, j] = total
+            if len(grad_w_in):
                 total = t0 = t1 = t2 = t3 = f(0)
                 for b in range(batch):
-                    g = of_h[s, j, b]
+                    g = grad_h[s, j, b]
                     total += g
-                    t0, t1 = t0 + g * across[0, b], t1 + g * across[1, b]
-                    t2, t3 = t2 + g * across[2, b], t3 + g * across[3, b]
-                of_bias[s, j, 0] = total
-                for i in range(of_w_in.shape[2]):
-                    of_w_in[s, j, i] = (t0, t1, t2, t3)[i]
-            elif len(of_bias):
+                    t0, t1 = t0 + g * x_t[0, b], t1 + g * x_t[1, b]
+                    t2, t3 = t2 + g * x_t[2, b], t3 + g * x_t[3, b]
+                grad_bias[s, j, 0] = total
+                for i in range(grad_w_in.shape[2]):
+                    grad_w_in[s, j, i] = (t0, t1, t2, t3)[i]
+            elif len(grad_bias):
                 total = f(0)
                 for b in range(batch):
-                    total += of_h[s, j, b]
-                of_bias[s, j, 0] = total
+                    total += grad_h[s, j, b]
+                grad_bias[s, j, 0] = total
 
 
 def _forward(tanh: bool, x: np.ndarray, weights: list[np.ndarray]) -> list[np.ndarray]:
     """The input, each hidden layer, and the output."""
     (seeds, batch, inputs), layers = x.shape, [x.mT]
-    head, offset = weights[-2:]
+    head, head_bias = weights[-2:]
     for i in range(0, len(weights) - 2, 2):
         w, before, after = weights[i], (_NONE, _NONE), (_NONE, _NONE, _NONE)
         if i == 0 and inputs <= _NARROW:
@@ -136,10 +138,10 @@ def _forward(tanh: bool, x: np.ndarray, weights: list[np.ndarray]) -> list[np.nd
         else:
             h = product(w, layers[-1])
         if i == len(weights) - 4 and head.shape[1] <= _NARROW:
-            after = head, offset, np.empty((seeds, head.shape[1], batch), np.float32)
+            after = head, head_bias, np.empty((seeds, head.shape[1], batch), np.float32)
         _forward_pass.run(tanh, h, weights[i + 1], *before, *after)
         layers.append(h)
-    return [*layers, after[2] if after[2].size else product(head, h) + offset]
+    return [*layers, after[2] if after[2].size else product(head, h) + head_bias]
 
 
 def _backward(
@@ -147,32 +149,32 @@ def _backward(
     for_input: bool, for_weights: bool,
 ) -> list[np.ndarray]:  # fmt: skip
     """The gradients of the input and of each weight. One that is not wanted is empty."""
-    found, of_x = [_NONE] * len(weights), _NONE
+    grads, grad_x = [_NONE] * len(weights), _NONE
 
-    def room(i: int) -> np.ndarray:
-        found[i] = np.empty_like(weights[i]) if for_weights else _NONE
-        return found[i]
+    def allocate(i: int) -> np.ndarray:
+        grads[i] = np.empty_like(weights[i]) if for_weights else _NONE
+        return grads[i]
 
     def wide(layer: int, wanted: bool = True) -> np.ndarray:
         if for_weights:
-            found[2 * layer] = product(grad, layers[layer].mT)
+            grads[2 * layer] = product(grad, layers[layer].mT)
         return product(weights[2 * layer].mT, grad) if wanted else _NONE
 
     if for_weights:
-        found[-1] = grad.sum(2, keepdims=True)
+        grads[-1] = grad.sum(2, keepdims=True)
     depth, narrow_input = len(layers) - 1, layers[0].shape[1] <= _NARROW
     for layer in range(depth, 0, -1):
         h, before, after = layers[layer], (_NONE,) * 4, (_NONE,) * 3
         if layer == depth and grad.shape[1] <= _NARROW:
-            of_h, after = workspace(*h.shape), (weights[-2], room(-2), grad)
+            grad_h, after = workspace(*h.shape), (weights[-2], allocate(-2), grad)
         else:
-            of_h = wide(layer)
+            grad_h = wide(layer)
         if layer == 1 and narrow_input:
-            of_x = np.zeros(layers[0].shape, np.float32) if for_input else _NONE
-            before = layers[0].mT, weights[0], room(0), of_x
-        _backward_pass.run(tanh, h, of_h, room(2 * layer - 1), *before, *after)
-        grad = of_h
-    return [(of_x if narrow_input else wide(0, for_input)).mT, *found]
+            grad_x = np.zeros(layers[0].shape, np.float32) if for_input else _NONE
+            before = layers[0].mT, weights[0], allocate(0), grad_x
+        _backward_pass.run(tanh, h, grad_h, allocate(2 * layer - 1), *before, *after)
+        grad = grad_h
+    return [(grad_x if narrow_input else wide(0, for_input)).mT, *grads]
 
 
 def _arrays(tensors: Sequence[Tensor]) -> list[np.ndarray]:
@@ -180,39 +182,41 @@ def _arrays(tensors: Sequence[Tensor]) -> list[np.ndarray]:
 
 
 @contextmanager
-def wanting_only(weights: Sequence[Tensor]) -> Iterator[None]:
+def differentiating(weights: Sequence[Tensor]) -> Iterator[None]:
     """torch does not tell a Function which gradients `autograd.grad` asked for. This does."""
-    token = _WANTED.set(set(map(id, weights)))
+    token = _DIFFERENTIATED.set(set(map(id, weights)))
     try:
         yield
     finally:
-        _WANTED.reset(token)
+        _DIFFERENTIATED.reset(token)
 
 
 class _Network(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, tanh: bool, plain: Callable[..., Tensor], *given: Tensor) -> Tensor:
-        x, *ctx.weights = _arrays(given)
+    def forward(ctx: Any, tanh: bool, plain: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        x, *ctx.weights = _arrays(tensors)
         *ctx.layers, out = _forward(tanh, x, ctx.weights)
         ctx.tanh, ctx.plain = tanh, plain
-        ctx.save_for_backward(*given)
+        ctx.save_for_backward(*tensors)
         return torch.from_numpy(out.mT)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        given, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
         if torch.is_grad_enabled():  # a second derivative is coming, which kernels have not
-            own = [x.view_as(x) for x in given]  # so that a path from one to another is not counted
-            inputs = [x for x, need in zip(own, needed, strict=True) if need]
-            grads = iter(torch.autograd.grad(ctx.plain(*own), inputs, grad, create_graph=True))
+            views = [
+                x.view_as(x) for x in tensors
+            ]  # so that a path from one to another is not counted
+            inputs = [x for x, need in zip(views, needed, strict=True) if need]
+            grads = iter(torch.autograd.grad(ctx.plain(*views), inputs, grad, create_graph=True))
             return None, None, *(next(grads) if need else None for need in needed)
-        (of_out,) = _arrays([grad.mT])
-        wanted = _WANTED.get()
-        learning = any(needed[1:]) and (
-            wanted is None or any(id(w) in wanted or not w.is_leaf for w in given[1:])
+        (grad_out,) = _arrays([grad.mT])
+        wanted = _DIFFERENTIATED.get()
+        for_weights = any(needed[1:]) and (
+            wanted is None or any(id(w) in wanted or not w.is_leaf for w in tensors[1:])
         )
-        found = _backward(ctx.tanh, ctx.layers, ctx.weights, of_out, needed[0], learning)
-        return None, None, *(torch.from_numpy(x) if x.size else None for x in found)
+        grads = _backward(ctx.tanh, ctx.layers, ctx.weights, grad_out, needed[0], for_weights)
+        return None, None, *(torch.from_numpy(x) if x.size else None for x in grads)
 
 
 def network(

@@ -15,7 +15,7 @@ _FEW_COLUMNS, _SMALL_MATRIX = 8, 2**14
 _WORTH_REUSING = range(2**15, 2**21)  # floats
 
 
-def paired(x: Tensor) -> Tensor:
+def pad_single_seed(x: Tensor) -> Tensor:
     """A seed that is alone is computed twice. A batch of one goes to a kernel that rounds
     otherwise, and within a thousand steps SAC would make a different run of that."""
     return torch.cat([x, x]) if x.shape[0] == 1 else x
@@ -52,7 +52,7 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         out = workspace(seeds, m, n)
         _dot_products.run(a, np.ascontiguousarray(b.mT), out)
         return out
-    left, right = paired(torch.from_numpy(a)), paired(torch.from_numpy(b))
+    left, right = pad_single_seed(torch.from_numpy(a)), pad_single_seed(torch.from_numpy(b))
     out = workspace(len(left), m, n)
     torch.bmm(left, right, out=torch.from_numpy(out))
     return out[:seeds]

@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_lessons.agents import ppo
 from rl_lessons.agents._blocks import adapted
-from rl_lessons.agents._job import Job
+from rl_lessons.agents._job import TrainingJob
 from rl_lessons.agents._policy import Policy
 from rl_lessons.checking.probing import probe
 from rl_lessons.checking.records import Answer
@@ -67,7 +67,7 @@ class Case:
 
     def train(
         self,
-        job: Job,
+        job: TrainingJob,
         config: ppo.Config,
         *,
         gae: Answer | None = None,

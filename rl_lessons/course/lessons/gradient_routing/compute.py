@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_lessons.agents._job import Transitions
-from rl_lessons.agents._streams import Streams
+from rl_lessons.agents._rng import BatchedRng
 from rl_lessons.agents.sac import Config, critic_loss, soft_values
 from rl_lessons.blocks.routing import eval_mode, frozen, gather_parameters
 from rl_lessons.envs.control import Pendulum
@@ -32,7 +32,7 @@ def example(alpha: float = 0.2) -> tuple[Networks, Transitions]:
 
     Here even the target critics can take a gradient, so that a stray one shows.
     """
-    rng, world, starts = Streams([0], torch.device("cpu")), Pendulum(), np.random.default_rng(0)
+    rng, world, starts = BatchedRng([0], torch.device("cpu")), Pendulum(), np.random.default_rng(0)
     sac = Networks(rng, 3, 1, Config(hidden=32, gamma=0.95, alpha=alpha)).requires_grad_()
     state = torch.tensor(np.array([[world.start(starts) for _ in range(64)]])).float()
     action = 2 * rng.uniform(64, 1) - 1
@@ -46,17 +46,17 @@ def example(alpha: float = 0.2) -> tuple[Networks, Transitions]:
 def gradient_map(alpha: float, guard: str, fixed_target: bool, detached: bool) -> np.ndarray:
     """`[LOSSES, PARTS]`: the norm of the gradient that each loss sends to each part."""
     sac, batch = example(alpha)
-    price = sac.log_alpha.exp()
+    temperature = sac.log_alpha.exp()
     with torch.set_grad_enabled(not fixed_target):
         action, log_prob = sac.actor.sample_with_log_prob(batch.next_obs)
-        next_values = soft_values(sac.targets, batch.next_obs, action, -price * log_prob)
+        next_values = soft_values(sac.targets, batch.next_obs, action, -temperature * log_prob)
     action, log_prob = sac.actor.sample_with_log_prob(batch.obs)
     with GUARDS[guard](sac.critics):
         value = sac.critics(batch.obs, action).amin(0)
     losses = (
         critic_loss(sac.critics(batch.obs, batch.action), batch, next_values, sac.gamma),
         -value,
-        (price.detach() if detached else price) * log_prob,
+        (temperature.detach() if detached else temperature) * log_prob,
         sac.log_alpha * (1 - (log_prob.detach() if detached else log_prob)),
     )
     parts = sac.critics, sac.actor, sac.log_alpha, sac.targets

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from rl_lessons.agents._actors import SquashedActor
-from rl_lessons.agents._job import Job, Transitions
-from rl_lessons.agents._layers import Twins, target_of
+from rl_lessons.agents._actors import SquashedGaussianActor
+from rl_lessons.agents._job import TrainingJob, Transitions
+from rl_lessons.agents._layers import TwinCritics, make_target
 from rl_lessons.agents._policy import Policy
 from rl_lessons.agents._replay import Replay
-from rl_lessons.agents._streams import Streams
+from rl_lessons.agents._rng import BatchedRng
 from rl_lessons.agents.sac import Config
 from rl_lessons.blocks.squashed import squashed_log_prob
 from rl_lessons.blocks.targets import soft_update
@@ -22,12 +22,12 @@ __all__ = ["Config", "train"]
 class Networks(nn.Module):
     """All that SAC learns, with an axis for seeds."""
 
-    def __init__(self, rng: Streams, observations: int, actions: int, config: Config) -> None:
+    def __init__(self, rng: BatchedRng, observations: int, actions: int, config: Config) -> None:
         super().__init__()
         hidden = [config.hidden] * config.depth
-        self.actor = SquashedActor(rng, [observations, *hidden, actions], squashed_log_prob)
-        self.critics = Twins(rng, [observations + actions, *hidden, 1])
-        self.targets = target_of(self.critics)
+        self.actor = SquashedGaussianActor(rng, [observations, *hidden, actions], squashed_log_prob)
+        self.critics = TwinCritics(rng, [observations + actions, *hidden, 1])
+        self.targets = make_target(self.critics)
         start = torch.full((len(rng), 1), math.log(config.alpha), device=rng.device)
         self.log_alpha = nn.Parameter(start, requires_grad=config.tune_alpha)
         self.gamma = config.gamma
@@ -36,28 +36,28 @@ class Networks(nn.Module):
 Losses = Callable[[Networks, Transitions], dict[str, Tensor]]
 
 
-def train(job: Job, config: Config, *, losses: Losses | None = None) -> Policy:
+def train(job: TrainingJob, config: Config, *, losses: Losses | None = None) -> Policy:
     """`losses(networks, batch)` gives named `[seeds]` losses, and every step is on their sum."""
     if losses is None:
         raise ValueError("This agent has no losses of its own. Pass a function as losses=.")
     job.require_actions("sac", discrete=False)
-    sac = Networks(job.rng, job.observations.size, job.actions.size, config)
-    replay = Replay(job.rng, job.room(config.capacity))
-    adam = job.adam(*(p for p in sac.parameters() if p.requires_grad), lr=config.lr)
+    sac = Networks(job.rng, job.observation_space.size, job.action_space.size, config)
+    replay = Replay(job.rng, job.buffer_size(config.capacity))
+    optimizer = job.adam(*(p for p in sac.parameters() if p.requires_grad), lr=config.lr)
 
     def act(obs: Tensor) -> Tensor:
         return job.random_actions() if job.step < config.warmup else sac.actor.sample(obs)
 
-    for _ in job.iterations(sac=sac, adam=adam, replay=replay):
+    for _ in job.iterations(sac=sac, optimizer=optimizer, replay=replay):
         replay.add(job.collect(act, 1))
         if job.step < config.warmup:
             continue
-        batch = Transitions.of(replay.sample(config.batch))
-        adam.minimize(**losses(sac, batch))
+        batch = Transitions.first_step(replay.sample(config.batch))
+        optimizer.minimize(**losses(sac, batch))
         soft_update(target=sac.targets, source=sac.critics, tau=config.tau)
         job.log(alpha=sac.log_alpha.detach().exp()[:, 0])
         if job.iteration % 8 == 0:  # a forward pass that only the log needs
             with torch.no_grad():
                 job.log(value=sac.critics(batch.obs, batch.action).mean((0, 2)))
 
-    return Policy._of(job, "pre_tanh", sac.actor.net, [sac.critics.first, sac.critics.second])
+    return Policy._from_job(job, "pre_tanh", sac.actor.net, [sac.critics.q1, sac.critics.q2])

@@ -192,7 +192,7 @@ course.source(*lesson.agent_internals)
 """
 The agent calls `rl.lambda_returns`, which is your `dream_returns` with more to cope with: it takes either flags or chances as `terminated`, and real data has time limits too. Its `dream` also keeps the starting state, for the critic to learn from.
 
-Every dreamed state serves as the start of a return, so each is weighted by `chance_of_getting_there`. Without that, the networks would spend their effort on what happens after the fall. Notice that *these* chances are detached. The weights only say which states matter, and the price of risk is in the returns already. So the same tensor is detached in one place and must not be in the other, which makes the mistake an easy one.
+Every dreamed state serves as the start of a return, so each is weighted by `discount_weights`. Without that, the networks would spend their effort on what happens after the fall. Notice that *these* chances are detached. The weights only say which states matter, and the price of risk is in the returns already. So the same tensor is detached in one place and must not be in the other, which makes the mistake an easy one.
 
 Dreamer itself dreams in a learned code for images, like the embeddings of [lesson 18](18_contrastive_learning.ipynb), and its model is random. Ours predicts one next observation, so it suits only worlds that are fully visible and whose motion has little noise.
 

@@ -19,7 +19,7 @@ class Divergence(NamedTuple):
     reason: str
 
 
-class Logbook:
+class Logger:
     """A seed that meets NaN or inf stays in the batch, where it touches no other, and is marked."""
 
     def __init__(self, seeds: Sequence[int], steps: int) -> None:
@@ -30,29 +30,29 @@ class Logbook:
         self._pending: list[tuple[str, Tensor]] = []
 
     def log(self, **values: Tensor) -> None:
-        """Note `[seeds]` numbers."""
+        """Record `[seeds]` numbers, which stay on their device until `dump`."""
         self._pending += [(name, value.detach()) for name, value in values.items()]
 
     def extend(self, names: Sequence[str], rows: Tensor) -> None:
         self._pending += zip(names, rows, strict=True)
 
     @contextmanager
-    def diverted(self) -> Iterator[list[tuple[str, Tensor]]]:
-        """What is logged inside goes to this list, and not into the book."""
+    def redirected(self) -> Iterator[list[tuple[str, Tensor]]]:
+        """What is logged inside goes to this list instead."""
         kept, self._pending = self._pending, []
         try:
             yield self._pending
         finally:
             self._pending = kept
 
-    def check(self, rollout: Mapping[str, Tensor]) -> None:
+    def check_finite(self, rollout: Mapping[str, Tensor]) -> None:
         """Mark the seeds with NaN or inf in `[T, seeds, ...]` fields."""
         for name, field in rollout.items():
             if not (finite := np.isfinite(field.numpy(force=True))).all():
-                good = finite.swapaxes(0, 1).reshape(len(self.seeds), -1).all(1)
-                self._mark(good, _SOURCES.get(name, "an action"))
+                by_seed = finite.swapaxes(0, 1).reshape(len(self.seeds), -1).all(1)
+                self._mark_diverged(by_seed, _SOURCES.get(name, "an action"))
 
-    def turn_page(self, step: int) -> None:
+    def dump(self, step: int) -> None:
         """Add up what was logged on the way to `step`."""
         if self._pending:
             names, values = zip(*self._pending, strict=True)
@@ -61,7 +61,7 @@ class Logbook:
                 if name not in self.sums:
                     self.sums[name] = np.zeros((_POINTS, len(self.seeds) + 1))
                 if not (finite := np.isfinite(row)).all():
-                    self._mark(finite, name)
+                    self._mark_diverged(finite, name)
                     row = np.where(finite, row, np.nan)
                 self.sums[name][point, :-1] += row
                 self.sums[name][point, -1] += 1
@@ -70,8 +70,8 @@ class Logbook:
     def _point(self, step: int) -> int:
         return min((step * _POINTS - 1) // self.steps, _POINTS - 1)
 
-    def _mark(self, good: np.ndarray, what: str) -> None:
-        for i in np.flatnonzero(~good).tolist():
+    def _mark_diverged(self, finite: np.ndarray, what: str) -> None:
+        for i in np.flatnonzero(~finite).tolist():
             self.diverged.setdefault(self.seeds[i], Divergence(self.step, f"{what} was NaN or inf"))
 
     def means(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -1,4 +1,4 @@
-"""Random numbers with a generator for each seed, so that no seed's depend on its company."""
+"""Random numbers with a generator for each seed, so that no seed depends on the others."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,31 +11,31 @@ from torch import Tensor
 
 from ..blocks._devices import upload
 
-Drawing = Callable[[np.random.Generator], Any]
+Sampler = Callable[[np.random.Generator], Any]
 _SUPPLIER: ContextVar[Any] = ContextVar("supplier", default=None)
 
 
-class Streams:
+class BatchedRng:
     """Every draw is `[seeds, *shape]`. It is made on the CPU, so it is the same on any device."""
 
-    def __init__(self, seeds: Sequence[int], device: torch.device, purpose: int = 0) -> None:
+    def __init__(self, seeds: Sequence[int], device: torch.device, stream: int = 0) -> None:
         self.device = device
-        self._rngs = [
-            np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[purpose]))
+        self._generators = [
+            np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream]))
             for seed in seeds
         ]
 
     def __len__(self) -> int:
-        return len(self._rngs)
+        return len(self._generators)
 
-    def array(self, draw: Drawing) -> np.ndarray:
-        return np.array([draw(rng) for rng in self._rngs])
+    def array(self, sampler: Sampler) -> np.ndarray:
+        return np.array([sampler(rng) for rng in self._generators])
 
-    def tensor(self, draw: Drawing) -> Tensor:
-        return (_SUPPLIER.get() or Streams._fresh)(self, draw)
+    def tensor(self, sampler: Sampler) -> Tensor:
+        return (_SUPPLIER.get() or BatchedRng._sample)(self, sampler)
 
-    def _fresh(self, draw: Drawing) -> Tensor:
-        drawn = self.array(draw)
+    def _sample(self, sampler: Sampler) -> Tensor:
+        drawn = self.array(sampler)
         dtype = torch.get_default_dtype() if drawn.dtype.kind == "f" else None
         return upload(drawn, self.device, dtype)
 
@@ -52,26 +52,26 @@ class Streams:
         return (self.array(lambda rng: rng.random(size)) * n).astype(np.int64)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"generators": [rng.bit_generator.state for rng in self._rngs]}
+        return {"generators": [rng.bit_generator.state for rng in self._generators]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for rng, saved in zip(self._rngs, state["generators"], strict=True):
+        for rng, saved in zip(self._generators, state["generators"], strict=True):
             rng.bit_generator.state = saved
 
 
 class Draw(NamedTuple):
     """A draw that can be made again, into the same memory. A CUDA graph needs that."""
 
-    streams: Streams
-    drawing: Drawing
+    rng: BatchedRng
+    sampler: Sampler
     tensor: Tensor
 
-    def again(self) -> None:
-        self.tensor.copy_(self.streams._fresh(self.drawing))
+    def redraw(self) -> None:
+        self.tensor.copy_(self.rng._sample(self.sampler))
 
 
 @contextmanager
-def _supplied_by(supplier: Callable[[Streams, Drawing], Tensor]) -> Iterator[None]:
+def _supplied_by(supplier: Callable[[BatchedRng, Sampler], Tensor]) -> Iterator[None]:
     token = _SUPPLIER.set(supplier)
     try:
         yield
@@ -80,20 +80,20 @@ def _supplied_by(supplier: Callable[[Streams, Drawing], Tensor]) -> Iterator[Non
 
 
 @contextmanager
-def noting_draws() -> Iterator[list[Draw]]:
+def recording_draws() -> Iterator[list[Draw]]:
     draws: list[Draw] = []
 
-    def note(streams: Streams, drawing: Drawing) -> Tensor:
-        draws.append(Draw(streams, drawing, streams._fresh(drawing)))
+    def record(rng: BatchedRng, sampler: Sampler) -> Tensor:
+        draws.append(Draw(rng, sampler, rng._sample(sampler)))
         return draws[-1].tensor
 
-    with _supplied_by(note):
+    with _supplied_by(record):
         yield draws
 
 
 @contextmanager
-def drawn_from(draws: Sequence[Draw]) -> Iterator[None]:
+def replaying_draws(draws: Sequence[Draw]) -> Iterator[None]:
     """Inside, nothing is drawn: these tensors are handed out in order."""
-    left = iter(draws)
-    with _supplied_by(lambda streams, drawing: next(left).tensor):
+    remaining = iter(draws)
+    with _supplied_by(lambda rng, sampler: next(remaining).tensor):
         yield
