@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import rl_lessons as rl
-from rl_lessons.checking import trial
+from rl_lessons.checking import running
 from rl_lessons.course.catalogue import find
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -256,7 +256,7 @@ def test_code_that_does_not_finish_is_not_called_wrong(monkeypatch):
         while True:
             pass
 
-    monkeypatch.setattr(trial, "_allowance", lambda case, seconds: 0.1)
+    monkeypatch.setattr(running, "_time_limit", lambda case, seconds: 0.1)
     assert rl.audit("episode_return", spins).finding == "endless"
 
 

@@ -11,11 +11,11 @@ import torch
 import rl_lessons as rl
 from rl_lessons import course, reference
 from rl_lessons.checking import watchdog
-from rl_lessons.checking.judging import Judge
+from rl_lessons.checking.checker import Checker
 from rl_lessons.checking.records import Case
-from rl_lessons.checking.trial import run
+from rl_lessons.checking.running import run
 from rl_lessons.course.catalogue import find
-from tests.checking.right_answers import gae_in_numpy
+from tests.lessons.test_gae import gae_in_numpy
 
 
 def test_a_students_own_one_flag_loop_is_named_with_a_one_row_input():
@@ -175,7 +175,7 @@ def test_an_endless_loop_is_stopped_in_any_thread(name, answer, where):
 
 
 def hurried(name, answer, seconds=0.2):
-    return Judge(find(name), answer, seconds=seconds).verdict()
+    return Checker(find(name), answer, seconds=seconds).verdict()
 
 
 def test_a_loop_that_swallows_every_exception_does_not_go_on_behind_the_scenes():

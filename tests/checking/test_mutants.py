@@ -2,14 +2,14 @@
 
 import pytest
 
-from rl_lessons.checking.judging import Judge, Verdict
+from rl_lessons.checking.checker import Checker, Verdict
 from rl_lessons.course.catalogue import exercises
 from tests.checking.fuzzing import counterexample
 from tests.checking.mutation import mutants
 from tests.checking.tables import ALIKE, INPUTS
 
 
-class Hasty(Judge):
+class Hasty(Checker):
     """The same verdict, without a report, and without the cases after the first wrong value."""
 
     def _run(self, indices, form):

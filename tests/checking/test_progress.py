@@ -64,7 +64,7 @@ def test_away_from_the_lessons_a_check_leaves_no_file(folder, tmp_path):
 
 
 def test_two_kernels_at_once_lose_nothing(folder):
-    code = "from rl_lessons.checking.progress import *\nimport sys\nsys.stdin.read()\n"
+    code = "from rl_lessons.course.passes import *\nimport sys\nsys.stdin.read()\n"
     code += "for i in range(60): record_pass(f'{sys.argv[1]}{i}')"
     kernels = [
         subprocess.Popen([sys.executable, "-c", code, name], stdin=subprocess.PIPE) for name in "ab"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import matplotlib
 import numpy as np
 import pytest
@@ -61,6 +63,18 @@ def test_nbval_sees_the_same_table_on_any_machine_but_not_for_other_sizes(monkey
 
     assert compared(None, 0.5, 10) == compared(torch.device("mps"), 1e-5, 10)
     assert compared(None, 0.5, 10) != compared(None, 0.5, 20)
+
+
+@pytest.mark.parametrize("function", [rl.discounted_returns, rl.lambda_returns, rl.gae])
+def test_a_return_shows_its_backward_loop(function):
+    assert "for t in reversed(" in course.source(function).markdown
+
+
+def test_every_shortcut_is_shown_with_a_word_on_what_it_does():
+    assert "@shortcut(" in course.source(rl.soft_update).markdown
+    files = Path(rl.__file__).parent.rglob("*.py")
+    lines = [line.strip() for file in files for line in file.read_text("utf-8").splitlines()]
+    assert not [line for line in lines if line.startswith("@shortcut(") and "  # " not in line]
 
 
 def test_source_exercise_and_quiz():

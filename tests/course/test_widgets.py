@@ -8,7 +8,6 @@ import typing
 import pytest
 import torch
 
-from rl_lessons.course import lesson20
 from rl_lessons.course.kit.explorer import Explorer, slider
 from rl_lessons.course.table import LESSONS
 
@@ -25,9 +24,6 @@ WIDGETS = {
 
 def arguments(name):
     """A widget that shows what a lesson trained gets a small stand-in from that lesson's tests."""
-    if name == "20-few_shot":
-        rng = torch.Generator().manual_seed(0)
-        return lesson20.initial_weights(1, rng), lesson20.initial_weights(1, rng), 0.1
     if all(p.default is not p.empty for p in inspect.signature(WIDGETS[name]).parameters.values()):
         return ()
     label, _, widget = name.partition("-")

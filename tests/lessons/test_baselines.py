@@ -1,13 +1,21 @@
 """The bridge's exact sums against sampled episodes, and the figures that lesson 01 quotes."""
 
+import math
+
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 import rl_lessons as rl
+from rl_lessons import reference
+from rl_lessons.blocks._inputs import as_floats, as_tensor
 from rl_lessons.course import lesson01 as lesson
 from rl_lessons.course.lessons.baselines import compute
+from tests.checking.answers import in_float32
+from tests.checking.plugs import function, method
 from tests.course.cells import suspect
+from tests.lessons.test_gae import lambda_returns_by_masks
 
 EXACT = [0.25, 0.75]
 
@@ -121,3 +129,69 @@ def test_the_suspect_has_no_gradient_until_its_column_is_flattened():
 
     assert gradient(returns).abs().max() < 1e-3
     np.testing.assert_allclose(gradient(returns[:, None]), EXACT, atol=0.1)
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+@method(rl, "center_rewards")
+def plug_center_rewards(answer, real, batch):
+    real(batch)
+    batch["reward"] = as_floats(r=batch["reward"])[0]
+    if "mask" in batch:
+        batch["mask"] = as_tensor("", batch["mask"])
+    return answer(batch)
+
+
+RIGHT = {
+    "discounted_returns": [
+        rl.discounted_returns,
+        in_float32(rl.discounted_returns),
+        reference.discounted_returns,
+        lambda r, nv=None, **k: torch.stack(
+            lambda_returns_by_masks(r, 0.0 * r if nv is None else nv, lam=1.0, **k)
+        ),
+    ],
+    "standardize": [
+        rl.standardize,
+        in_float32(rl.standardize),
+        lambda x, dim=None: np.nan_to_num(stats.zscore(np.asarray(x), dim)),
+    ],
+    "center_rewards": [
+        rl.center_rewards,
+        lambda b: (
+            b
+            | {
+                "reward": (
+                    b["reward"]
+                    - (b["reward"] * (m := b.get("mask", b["reward"] < math.inf))).sum() / m.sum()
+                )
+                * m
+            }
+        ),
+        lambda b: (
+            b
+            | {
+                "reward": np.ma.array(
+                    np.asarray(b["reward"]), mask=~np.asarray(b.get("mask", True))
+                )
+                .anom()
+                .filled(0)
+            }
+        ),
+    ],
+}
+INPUTS = {
+    "discounted_returns": lambda d: d.rollout("values", "lam", d.pick("", "next_values")),
+    "standardize": lambda d: d.logits() | {"x": d.real(d.pick(0, 0.3, 5)).round()},
+}
+PLUGS = {
+    "discounted_returns": function("discounted_returns"),
+    "standardize": function("standardize"),
+    "center_rewards": plug_center_rewards,
+}
+TESTED_IN = {
+    "discounted_returns": "blocks.test_returns",
+    "standardize": "blocks.test_baselines",
+    "center_rewards": "blocks.test_baselines",
+}

@@ -3,10 +3,14 @@ import math
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional
 
 import rl_lessons as rl
+from rl_lessons.checking.records import floats
 from rl_lessons.course import lesson18
 from rl_lessons.course.lessons.contrastive import compute
+from tests.checking.answers import in_float32
+from tests.checking.plugs import function
 from tests.course.cells import suspect
 
 
@@ -74,3 +78,27 @@ def test_the_suspect_has_a_floor_and_the_fix_does_not(monkeypatch):
     assert loss(perfect, perfect, 0.01).item() == pytest.approx(math.log(1 + 31 / math.e))
     monkeypatch.setattr(torch.Tensor, "softmax", lambda x, dim: x)
     assert loss(perfect, perfect, 0.01) < 1e-6
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+def by_the_diagonal(a, b, log_scale, *, reduction="sum"):
+    logits = functional.cosine_similarity(a[:, None], b, dim=-1) * log_scale.exp().clamp(max=100)
+    both = torch.stack([-logits.log_softmax(dim).diagonal().mean() for dim in (0, 1)])
+    return getattr(both, reduction)()
+
+
+RIGHT = {
+    "contrastive_loss": [rl.contrastive_loss, in_float32(rl.contrastive_loss), by_the_diagonal]
+}
+INPUTS = {
+    "contrastive_loss": lambda d: {
+        "a": d.real(shape=(n := d.int(1, 4), 3)),
+        "b": d.real(shape=(n, 3)),
+        "log_scale": floats(d.rng.uniform(-1, 6)),
+        "reduction": d.pick("sum", "mean"),
+    }
+}
+PLUGS = {"contrastive_loss": function("contrastive_loss")}
+TESTED_IN = {"contrastive_loss": "blocks.test_losses"}

@@ -1,8 +1,7 @@
 """Lesson 16: its numbers against independent ones, and what its text reads off the widgets."""
 
-from pathlib import Path
+import contextlib
 
-import nbformat
 import numpy as np
 import pytest
 import torch
@@ -12,7 +11,8 @@ import rl_lessons as rl
 from rl_lessons.agents.sac import alpha_loss, critic_loss, soft_values
 from rl_lessons.course import lesson16 as lesson
 from rl_lessons.course.lessons.gradient_routing import compute
-from tests.course.cells import suspect
+from tests.checking.plugs import as_it_is
+from tests.course.cells import cell, suspect
 
 
 def sent(guard, guarded=True):
@@ -34,10 +34,9 @@ def test_alpha_scales_the_pull_of_the_entropy_alone():
 
 
 def test_the_sum_of_the_notebooks_losses_has_the_gradients_of_the_librarys_sac():
-    path, names = Path(__file__).parents[2] / "notebooks/16_gradient_routing.ipynb", {"rl": rl}
-    for cell in nbformat.read(path, 4).cells:
-        if cell.source.startswith(("def critic_loss", "def sac_losses")):
-            exec(f"import torch\n{cell.source}", names)
+    names = {"rl": rl, "torch": torch}
+    for start in ("def critic_loss", "def sac_losses"):
+        exec(cell("16", start), names)
     ours, batch = lesson.example()
     sum(names["sac_losses"](ours, batch).values()).sum().backward()
 
@@ -108,3 +107,52 @@ def test_the_suspects_encoder_learns_only_with_an_optimizer_made_after_the_tie()
     (slow, moved), (fast, moved_when_fixed) = train(False), train(True)
     assert (moved, moved_when_fixed) == (False, True)
     assert fast < slow / 5
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+def setting(attribute, things_of):
+    class ByClass:
+        def __init__(self, *modules):
+            self.before = [(x, getattr(x, attribute)) for m in modules for x in things_of(m)]
+
+        def __enter__(self):
+            for x, _ in self.before:
+                setattr(x, attribute, False)
+
+        def __exit__(self, *error):
+            for x, value in self.before:
+                setattr(x, attribute, value)
+
+    def by_stack(*modules):
+        stack = contextlib.ExitStack()
+        for x in things_of(nn.ModuleList(modules)):
+            stack.callback(setattr, x, attribute, getattr(x, attribute))
+            setattr(x, attribute, False)
+        return stack
+
+    return ByClass, by_stack
+
+
+RIGHT = {
+    "frozen": [rl.frozen, *setting("requires_grad", nn.Module.parameters)],
+    "eval_mode": [rl.eval_mode, *setting("training", nn.Module.modules)],
+    "tie_weights": [
+        rl.tie_weights,
+        lambda *, target, source: target._parameters.update(source._parameters),
+        lambda target, source: target.load_state_dict(
+            source.state_dict(keep_vars=True), assign=True
+        ),
+    ],
+}
+PLUGS = {
+    "frozen": as_it_is("frozen"),
+    "eval_mode": as_it_is("eval_mode"),
+    "tie_weights": as_it_is("tie_weights"),
+}
+TESTED_IN = {
+    "frozen": "blocks.test_routing",
+    "eval_mode": "blocks.test_routing",
+    "tie_weights": "blocks.test_routing",
+}

@@ -1,14 +1,19 @@
 """Lesson 14: its numbers against independent ones, and what its text reads off the widgets."""
 
+import functools
+import itertools
 import math
 
 import numpy as np
 import pytest
 import torch
+from scipy import stats
+from torch import nn
 
 import rl_lessons as rl
 from rl_lessons.course import lesson14 as lesson
 from rl_lessons.course.lessons.initialization import compute
+from tests.checking.plugs import as_it_is, method
 from tests.course.cells import suspect
 
 
@@ -87,3 +92,106 @@ def test_the_suspect_is_undecided_only_once_its_head_is_set_last():
     assert entropy(net) < 1.25
     rl.orthogonal_init(net[1], gain=0.01)
     assert entropy(net) == pytest.approx(math.log(4), abs=1e-3)
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+def clip_by_hypot(parameters, max_norm):
+    kept = [p for p in parameters if p.grad is not None]
+    norm = math.hypot(*(x for p in kept for x in p.grad.flatten().tolist()))
+    for p in kept if math.isfinite(norm) else []:
+        p.grad = p.grad * min(1, max_norm / (norm + 1e-6))
+    return norm
+
+
+def clip_by_torch(parameters, max_norm):
+    parameters = list(parameters)
+    norm = nn.utils.get_total_norm([p.grad.double() for p in parameters if p.grad is not None])
+    if norm.isfinite():
+        nn.utils.clip_grads_with_norm_(parameters, max_norm, norm)
+    return norm
+
+
+class ByForward(nn.Module):
+    def __init__(self, i, h, o, depth, activation="relu"):
+        super().__init__()
+        self.act = {"relu": torch.relu, "tanh": torch.tanh}[activation]
+        self.layers = nn.ModuleList(
+            itertools.starmap(nn.Linear, itertools.pairwise([i, *[h] * depth, o]))
+        )
+
+    def forward(self, x):
+        return functools.reduce(
+            lambda y, layer: layer(self.act(y)), self.layers[1:], self.layers[0](x)
+        )
+
+
+def mlp_by_recursion(i, h, o, depth, *, activation="relu"):
+    act = getattr(nn, {"relu": "ReLU"}.get(activation, activation.title()))
+    if depth == 0:
+        return nn.Linear(i, o)
+    return nn.Sequential(
+        nn.Linear(i, h), act(), mlp_by_recursion(h, h, o, depth - 1, activation=activation)
+    )
+
+
+def init_by_svd(module, gain=1.0):
+    def one(layer):
+        if type(layer) is nn.Linear:
+            u, _, v = torch.linalg.svd(torch.randn_like(layer.weight), full_matrices=False)
+            layer.weight.data = gain * u @ v
+            if layer.bias is not None:
+                layer.bias.data *= 0
+
+    return module.apply(one)
+
+
+def init_in_numpy(module, gain=1.0):
+    for child in module.children():
+        init_in_numpy(child, gain)
+    if isinstance(module, nn.Linear):
+        square = stats.ortho_group.rvs(
+            max(module.weight.shape), random_state=int(torch.randint(999, ()))
+        )
+        weight = gain * square[: module.out_features, : module.in_features]
+        module.load_state_dict(
+            {
+                k: torch.tensor(weight) if k == "weight" else 0 * x
+                for k, x in module.state_dict().items()
+            }
+        )
+
+
+@method(rl, "clip_grad_norm_")
+def plug_clip_grad_norm_(answer, real, parameters, max_norm, norm_type=2):
+    if norm_type != 2:
+        return real(parameters, max_norm, norm_type)
+    once = rl.gather_parameters(parameters)
+    return answer(once if isinstance(parameters, list) else iter(once), max_norm)
+
+
+RIGHT = {
+    "mlp": [rl.mlp, ByForward, mlp_by_recursion],
+    "orthogonal_init": [rl.orthogonal_init, init_by_svd, init_in_numpy],
+    "clip_grad_norm_": [rl.clip_grad_norm_, clip_by_hypot, clip_by_torch],
+    "l1_penalty": [
+        rl.l1_penalty,
+        lambda xs: torch.cat([x.flatten() for x in xs]).float().norm(1),
+        lambda xs: sum((x * x.sign()).sum() for x in xs),
+    ],
+}
+INPUTS = {"l1_penalty": lambda d: {"first": d.real(), "second": d.real(shape=3)}}
+ALIKE = {"clip_grad_norm_": ["if max_norm <= norm < math.inf:"]}
+PLUGS = {
+    "mlp": as_it_is("mlp"),
+    "orthogonal_init": as_it_is("orthogonal_init"),
+    "clip_grad_norm_": plug_clip_grad_norm_,
+    "l1_penalty": as_it_is("l1_penalty"),
+}
+TESTED_IN = {
+    "mlp": "blocks.test_networks",
+    "orthogonal_init": "blocks.test_networks",
+    "clip_grad_norm_": "blocks.test_gradients",
+    "l1_penalty": "blocks.test_losses",
+}

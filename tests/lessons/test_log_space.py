@@ -7,8 +7,13 @@ import numpy as np
 import pytest
 import torch
 from scipy import special, stats
+from torch.distributions import Normal
 
+import rl_lessons as rl
 from rl_lessons.course.lessons.log_space import compute
+from tests.checking.answers import in_float32
+from tests.checking.fuzzing import Draw
+from tests.checking.plugs import function
 from tests.course.cells import suspect
 
 
@@ -95,3 +100,62 @@ def test_the_suspect_has_the_right_value_and_a_nan_gradient():
     log_p = logits.masked_fill(~allowed, -math.inf).log_softmax(-1)
     fixed = -(log_p.exp() * log_p.masked_fill(~allowed, 0)).sum(-1)
     torch.testing.assert_close(*(torch.autograd.grad(x, logits) for x in (fixed, exact)))
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+RIGHT = {
+    "logsumexp": [
+        rl.logsumexp,
+        in_float32(rl.logsumexp),
+        lambda x, dim=-1: torch.logsumexp(x, dim),
+        lambda x, dim=-1: special.logsumexp(x, dim),
+        lambda x, dim=-1: x.logcumsumexp(dim).select(dim, -1),
+    ],
+    "softmax": [
+        rl.softmax,
+        in_float32(rl.softmax),
+        lambda x, dim=-1: (x - x.logsumexp(dim, True)).exp(),
+        lambda x, dim=-1: x.softmax(dim),
+    ],
+    "gaussian_log_prob": [
+        rl.gaussian_log_prob,
+        in_float32(rl.gaussian_log_prob),
+        lambda x, mean, log_std: Normal(mean, log_std.exp()).log_prob(x).sum(-1),
+        lambda x, m, s: (
+            -0.5 * ((x - m) ** 2 * (-2 * s).exp() + 2 * s).sum(-1) - x.shape[-1] * 0.9189385
+        ),
+    ],
+    "gaussian_kl": [
+        rl.gaussian_kl,
+        in_float32(rl.gaussian_kl),
+        lambda pm, ps, qm, qs: torch.log(qs / ps) + (ps**2 + (pm - qm) ** 2) / (2 * qs**2) - 0.5,
+        lambda pm, ps, qm, qs: torch.distributions.kl_divergence(
+            Normal(pm, ps.double()), Normal(qm, qs.double())
+        ),
+    ],
+}
+INPUTS = {
+    "logsumexp": Draw.logits,
+    "softmax": Draw.logits,
+    "gaussian_log_prob": lambda d: {"x": d.real(), "mean": d.real(), "log_std": d.real(1)},
+    "gaussian_kl": lambda d: {
+        "p_mean": d.real(),
+        "p_std": d.positive(),
+        "q_mean": d.real(),
+        "q_std": d.positive(),
+    },
+}
+PLUGS = {
+    "logsumexp": function("logsumexp"),
+    "softmax": function("softmax"),
+    "gaussian_log_prob": function("gaussian_log_prob"),
+    "gaussian_kl": function("gaussian_kl"),
+}
+TESTED_IN = {
+    "logsumexp": "blocks.test_logspace",
+    "softmax": "blocks.test_logspace",
+    "gaussian_log_prob": "blocks.test_distributions",
+    "gaussian_kl": "blocks.test_distributions",
+}

@@ -1,5 +1,8 @@
 """Lesson 10's exact answers against real buffers, and the numbers that its text quotes."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +12,7 @@ from rl_lessons.course import lesson10
 from rl_lessons.course.lessons.mixed_replay import compute
 from rl_lessons.course.lessons.mixed_replay.lesson import NEW, OLD
 from rl_lessons.course.lessons.mixed_replay.world import best_values
+from tests.checking.plugs import method
 from tests.course.cells import suspect
 
 
@@ -89,3 +93,30 @@ def test_the_control_gets_old_rows_until_the_buffers_change_places():
         spoiled += mix(old, new, 0)["old"].all()
         fixed += rl.sample_mixed(new, old, 32, p=1)["old"].any()
     assert (spoiled, fixed) == (31, 0)
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+@method(rl, "sample_mixed")
+def plug_mixed_share(answer, real, first, second, size, *, p):
+    n = answer(size, p, len(second))
+    return {
+        "x": torch.cat([own.sample(k)["x"] for own, k in ((first, n), (second, size - n)) if k])
+    }
+
+
+RIGHT = {
+    "mixed_share": [
+        lambda n, p, held: n if held + (k := int(p * n + 0.5)) < n else k,
+        lambda n, p, held: (
+            n - (rest := math.ceil((1 - Fraction(str(p))) * n - Fraction(1, 2))) * (held >= rest)
+        ),
+        lambda n, p, held: k if (k := sum(i + 0.5 <= p * n for i in range(n))) >= n - held else n,
+    ]
+}
+INPUTS = {
+    "mixed_share": lambda d: {"batch_size": d.int(1, 9), "p": d.fraction(), "held": d.int(0, 9)}
+}
+PLUGS = {"mixed_share": plug_mixed_share}
+TESTED_IN = {"mixed_share": "blocks.buffers.test_replay"}

@@ -1,17 +1,18 @@
 """Lesson 12: its numbers against independent ones, and what its text reads off the widgets."""
 
 import math
-from pathlib import Path
 
-import nbformat
 import pytest
 import torch
 from torch.distributions import Normal
 
 import rl_lessons as rl
+from rl_lessons.agents import ppo
 from rl_lessons.agents.ppo import clipped_objective
 from rl_lessons.course.lessons.ppo_clip import compute
-from tests.course.cells import suspect
+from tests.checking.answers import in_float32
+from tests.checking.plugs import as_it_is
+from tests.course.cells import cell, suspect
 
 
 def test_the_surrogate_of_a_huge_batch_is_the_exact_gain():
@@ -86,10 +87,30 @@ def test_the_suspect_ignores_the_clip_until_old_is_left_alone():
     assert logged < 0.01 * exact
     assert kls(suspect("12"), 0.1)[1] > 0.65 * exact
 
-    cells = nbformat.read(Path(__file__).parents[2] / "notebooks/12_ppo_clipping.ipynb", 4).cells
-    (source,) = (cell.source for cell in cells if cell.source.startswith("def suspect"))
+    source = cell("12", "def suspect")
     exec(source.replace("new.detach()", "old"), names := {"torch": torch})
     logged, fixed = kls(names["suspect_update"], 0.2)
     assert fixed < exact / 3
     assert logged == pytest.approx(fixed, rel=0.4)
     assert kls(names["suspect_update"], 0.1)[1] < 0.6 * fixed
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+RIGHT = {
+    "clipped_objective": [
+        lambda r, a, c: a * torch.where(a > 0, r.clamp(max=1 + c), r.clamp(min=1 - c)),
+        lambda r, a, c: torch.min(r * a, a + c * a.abs()),
+        in_float32(lambda r, a, c: -torch.max(-a * r, -a * torch.clip(r, 1 - c, 1 + c))),
+    ]
+}
+INPUTS = {
+    "clipped_objective": lambda d: {
+        "ratio": d.positive(),
+        "advantages": d.real(),
+        "clip": d.rng.random(),
+    }
+}
+PLUGS = {"clipped_objective": as_it_is("clipped_objective", ppo)}
+TESTED_IN = {"clipped_objective": "agents.test_losses"}

@@ -1,12 +1,16 @@
 """Lesson 09's exact answers against real buffers, and the numbers that its text quotes."""
 
+import math
+
 import numpy as np
 import pytest
 import torch
 
 import rl_lessons as rl
+from rl_lessons import reference
 from rl_lessons.course import lesson09
 from rl_lessons.course.lessons.sequence_replay import compute
+from tests.checking.plugs import method
 from tests.course.cells import suspect
 
 
@@ -91,3 +95,83 @@ def test_the_suspect_hops_between_carts_until_both_fixes_are_made():
     assert 0 < jumps(end_to_end(rollout)) < 0.02
     rollout["truncated"][-1] = True
     assert jumps(end_to_end(rollout)) == 0
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+def windows_by_episode_number(ends, oldest, length):
+    episode = np.concatenate([[0], np.roll(ends, -oldest).cumsum()[:-1]])
+    return np.roll(
+        [
+            t + length <= len(ends) and episode[t] == episode[t + length - 1]
+            for t in range(len(ends))
+        ],
+        oldest,
+    )
+
+
+def windows_by_counting_down(ends, oldest, length):
+    allowed, room = [False] * len(ends), 0
+    for slot in reversed([*range(oldest, len(ends)), *range(oldest)]):
+        room = 1 if ends[slot] else room + 1
+        allowed[slot] = room >= length
+    return allowed
+
+
+@method(rl.SequenceBuffer, "sample")
+def plug_window_starts(answer, real, self, n, length, **options):
+    result = real(self, n, length, **options)
+    if options.get("cross_episodes"):
+        return result
+    ends = (self._data["terminated"] | self._data["truncated"])[: len(self)]
+    starts = self._rng.choice(np.flatnonzero(answer(ends, self._seen % len(self), length)), n)
+    return self._gather((starts + np.arange(length)[:, None]) % len(self), result)
+
+
+@method(rl.EpisodeStore, "sample_paths")
+def plug_path_start(answer, real, self, n, length, balance_ends=True):
+    result, paths = real(self, n, length, balance_ends=balance_ends), []
+    while balance_ends and len(paths) < n:
+        episode = self._episodes[self._rng.integers(len(self))]
+        if (t := answer(len(episode["obs"]) - 1, length, self._rng.random())) != -1:
+            paths.append({name: x[t : t + length + (name == "obs")] for name, x in episode.items()})
+    return (
+        {name: torch.stack([path[name] for path in paths], 1) for name in result}
+        if paths
+        else result
+    )
+
+
+RIGHT = {
+    "window_starts": [
+        windows_by_episode_number,
+        windows_by_counting_down,
+        lambda ends, oldest, length: np.isin(
+            (np.arange(len(ends)) - oldest) % len(ends),
+            reference.window_starts(ends.roll(-oldest).tolist(), length),
+        ),
+    ],
+    "path_start": [
+        lambda n, k, u: max(min(math.floor(u * (n + 1)), n - k), -1),
+        lambda n, k, u: (
+            -1 if k > n else np.searchsorted(reference.path_start_probabilities(n, k).cumsum(), u)
+        ),
+        lambda n, k, u: next(
+            (t for t in range(n - k) if u < (t + 1) / (n + 1)), n - k if n >= k else -1
+        ),
+    ],
+}
+INPUTS = {
+    "window_starts": lambda d: {
+        "ends": d.flags(n := d.int(1, 9)),
+        "oldest": d.int(0, n - 1),
+        "length": d.int(1, 5),
+    },
+    "path_start": lambda d: {"steps": d.int(1, 9), "length": d.int(1, 9), "u": d.rng.random()},
+}
+PLUGS = {"window_starts": plug_window_starts, "path_start": plug_path_start}
+TESTED_IN = {
+    "window_starts": "blocks.buffers.test_sequence",
+    "path_start": "blocks.buffers.test_episodes",
+}

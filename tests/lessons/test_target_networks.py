@@ -9,6 +9,7 @@ import torch
 import rl_lessons as rl
 from rl_lessons.course import lesson07
 from rl_lessons.course.lessons.target_networks import compute
+from tests.checking.plugs import method
 from tests.course.cells import suspect
 
 
@@ -77,3 +78,43 @@ def test_the_suspect_never_moves_its_target_until_the_weights_are_loaded():
     target.load_state_dict(weights)
     rl.soft_update(target=expected, source=source, tau=0.1)
     torch.testing.assert_close(target.weight, expected.weight)
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+def update_through_data(*, target, source, tau):
+    for old, new in zip(target.parameters(), source.parameters(), strict=True):
+        old.data = tau * new.data + (1 - tau) * old.data
+    for old, new in zip(target.buffers(), source.buffers(), strict=True):
+        old.data = new.clone()
+
+
+def update_through_the_state(target, source, tau):
+    learned = dict(target.named_parameters())
+    target.load_state_dict(
+        {k: learned[k].lerp(x, tau) if k in learned else x for k, x in source.state_dict().items()}
+    )
+
+
+@method(rl, "soft_update")
+def plug_soft_update(answer, real, *, target, source, tau):
+    def module(things):
+        things = [things] if isinstance(things, torch.nn.Module) else list(things)
+        return (torch.nn.ParameterList if torch.is_tensor(things[0]) else torch.nn.ModuleList)(
+            things
+        )
+
+    answer(target=module(target), source=module(source), tau=tau)
+
+
+RIGHT = {"soft_update": [rl.soft_update, update_through_data, update_through_the_state]}
+ALIKE = {
+    "soft_update": [  # which differ only for modules that are not twins
+        f"for {names} in zip(target.{kind}(), source.{kind}(){strict}):"
+        for names, kind in (("old, new", "parameters"), ("kept, latest", "buffers"))
+        for strict in ("", ", strict=False")
+    ]
+}
+PLUGS = {"soft_update": plug_soft_update}
+TESTED_IN = {"soft_update": "blocks.test_targets"}

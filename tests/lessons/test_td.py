@@ -5,8 +5,11 @@ import pytest
 import torch
 
 import rl_lessons as rl
+from rl_lessons import reference
 from rl_lessons.course import lesson04
 from rl_lessons.course.lessons.td import compute
+from tests.checking.answers import in_float32
+from tests.checking.plugs import function
 from tests.course.cells import suspect
 
 
@@ -87,3 +90,14 @@ def test_the_suspect_makes_the_mistake_that_the_answer_names_and_the_fix_cures_i
         return wrong(rewards, gamma * next_values, **flags, gamma=gamma, n=n)
 
     assert rl.check("n_step_returns", fixed).passed
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+RIGHT = {
+    "n_step_returns": [rl.n_step_returns, in_float32(rl.n_step_returns), reference.n_step_returns]
+}
+INPUTS = {"n_step_returns": lambda d: d.rollout("values", "lam", n=d.int(1, 7))}
+PLUGS = {"n_step_returns": function("n_step_returns")}
+TESTED_IN = {"n_step_returns": "blocks.test_returns"}

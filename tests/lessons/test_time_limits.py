@@ -1,13 +1,10 @@
-from pathlib import Path
-
-import nbformat
 import numpy as np
 import pytest
 import torch
 
 import rl_lessons as rl
 from rl_lessons.course.lessons.time_limits import compute
-from tests.course.cells import suspect
+from tests.course.cells import cell, suspect
 
 EXACT = rl.Corridor(20).values(0.95).numpy()[:-1]
 
@@ -64,10 +61,52 @@ def test_the_suspect_fails_only_when_the_clocks_differ_and_the_answer_fixes_it()
     play = suspect("03")
     assert not play(Old(50), 50)[1].any()
     assert play(Old(25), 50)[1].tolist() == [False] * 24 + [True]
-    cells = nbformat.read(Path(__file__).parents[2] / "notebooks/03_time_limits.ipynb", 4).cells
-    (source,) = (cell.source for cell in cells if cell.source.startswith("def suspect"))
+    source = cell("03", "def suspect")
     fixed = source.replace("age < limit", 'not info.get("TimeLimit.truncated", False)')
     fixed = fixed.replace("done, _ =", "done, info =")
     names = {"torch": torch}
     exec(fixed, names)
     assert not names["suspect"](Old(25), 50)[1].any()
+
+
+# The exercises, for tests/checking: see tables.py there.
+
+
+def by_multiplying(rewards, next_values, terminated, truncated, gamma):
+    return rewards + gamma * next_values * ~terminated
+
+
+def by_choosing(rewards, next_values, terminated, truncated, gamma):
+    return torch.where(terminated, rewards, rewards + gamma * next_values)
+
+
+def by_the_library(rewards, next_values, **rest):
+    return rl.n_step_returns(rewards, next_values, n=1, **rest)
+
+
+def by_a_loop(terminated, truncated):
+    rows = [torch.ones_like(terminated[0])]
+    rows += [~(terminated[t] | truncated[t]) for t in range(len(terminated) - 1)]
+    return torch.stack(rows)
+
+
+def by_rolling(terminated, truncated):
+    extra = (terminated | truncated).roll(1, 0)
+    extra[0] = False
+    return ~extra
+
+
+def in_numpy(terminated, truncated):
+    ended = np.asarray(terminated) | np.asarray(truncated)
+    return np.concatenate([np.ones_like(ended[:1]), ~ended[:-1]])
+
+
+RIGHT = {
+    "td_target": [by_multiplying, by_choosing, by_the_library],
+    "real_rows": [by_a_loop, by_rolling, in_numpy],
+}
+INPUTS = {
+    "td_target": lambda d: d.rollout("values", "lam"),
+    "real_rows": lambda d: {"terminated": d.flags(), "truncated": d.flags()},
+}
+TESTED_IN = {"td_target": None, "real_rows": None}
