@@ -10,14 +10,14 @@ from typing import Any
 
 from . import __version__
 from .commands.class_options import add_class
-from .experiments.logs import plain
+from .experiments.logs import printable
 from .launch.copies import copy_lessons
 from .launch.doctor import doctor
 from .launch.lab import open_lab
 
 __all__ = ["main"]
 
-_MODULES = {"plot": "plotting", "audit": "auditing", "bench": "benching", "class": "teaching"}
+_MODULES = {"plot": "plotting", "audit": "auditing", "bench": "benchmarking", "class": "teaching"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = "teach" if arguments.command == "class" else arguments.command
         return getattr(importlib.import_module(f".commands.{module}", __package__), name)(arguments)
     except (ValueError, OSError) as error:
-        print(f"rl-lessons {arguments.command}: {plain(str(error))}", file=sys.stderr)
+        print(f"rl-lessons {arguments.command}: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from what was saved.", file=sys.stderr)

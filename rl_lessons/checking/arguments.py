@@ -7,7 +7,7 @@ from inspect import Parameter
 
 from .records import Answer, Exercise
 
-_ALSO_CALLED = {
+_SYNONYMS = {
     "rewards": "reward rews rew r",
     "values": "value vals vpred vpreds v",
     "next_values": "next_v v_next next_vals",
@@ -28,7 +28,7 @@ _ALSO_CALLED = {
     "q_std": "sigma2 std2 sigma_q std_q",
 }
 # Names that look like an input, and would get a wrong verdict if they were given it.
-_FALSE_FRIENDS = {
+_MISLEADING_NAMES = {
     "done": ("mask masks discounts", "Is it 1 where an episode goes on? Then name it not_done."),
     "log_std": ("std sigma scale var", "The input is a log: wrap your function to take one."),
     "scale": ("log_std log_sigma var", "The input is a std: wrap your function to take one."),
@@ -94,7 +94,7 @@ class Arguments:
                 "That is a method. Write a function that makes the object and calls it."
             )
 
-        meaning = {other: n for n in self.offered for other in _ALSO_CALLED.get(n, "").split()}
+        meaning = {other: n for n in self.offered for other in _SYNONYMS.get(n, "").split()}
         meaning |= {name: name for name in self.offered}
         if "next_values" in self.offered:  # one row, unless it comes with a flag of each kind
             whole = "values" not in self.ours or {p.name for p in theirs} & {
@@ -114,7 +114,7 @@ class Arguments:
                 f"It is not clear what to pass as {unknown[-1].name!r}. {self._advice()}"
             )
         for p, name in zip(unknown, rest, strict=False):
-            doubtful, why = _FALSE_FRIENDS.get(name, ("", ""))
+            doubtful, why = _MISLEADING_NAMES.get(name, ("", ""))
             if p.name.lower() in doubtful.split():
                 raise ValueError(f"{p.name!r} may not be {name}. {why} {self._advice()}")
             found[p.name] = name

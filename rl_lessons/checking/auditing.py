@@ -9,13 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from .adapter import Adapter, OptionError
 from .arguments import Conventions
-from .checker import explanation, require_callable
-from .conventions import Misread, Restated
-from .judging import Judge, Verdict
+from .checker import Checker, Verdict, require_callable
 from .records import Answer, Case, Exercise
 from .report import Report
-from .trial import Form
+from .running import InputFormat
 
 _HEADLINES = {
     "right": "right",
@@ -66,81 +65,79 @@ def run_audit(
     if exercise.call or cases[0].script:
         if given != Conventions():
             raise ValueError(
-                f"{name} is judged on whole sequences of calls, which options cannot rearrange. "
+                f"{name} is checked on whole sequences of calls, which options cannot rearrange. "
                 "Write a few lines that give your code the exercise's signature."
             )
-        verdict = _judged(exercise, function, arrays)
+        verdict = _check(exercise, function, arrays)
     else:
-        restated = Restated(exercise, function, given)
+        adapter = Adapter(exercise, function, given)
         try:
-            verdict, shapes = _judged_on_what_it_takes(restated, arrays)
-        except Misread as error:
+            verdict, shapes = _check_supported_shapes(adapter, arrays)
+        except OptionError as error:
             raise ValueError(str(error)) from None
-        lines += [*_how_it_was_called(restated, verdict, arrays), *shapes]
-        lines += restated.limits * verdict.ran
+        lines += [*_how_it_was_called(adapter, verdict, arrays), *shapes]
+        lines += adapter.limits * verdict.ran
     if verdict.lacks_gradient:
         lines.append("If it is not meant to have one, add --no-gradient.")
 
     finding = _finding(verdict)
-    excused = (
+    is_allowed = (
         bool(allowed & {finding, getattr(verdict.mistake, "name", "")})
         and allowed.issuperset(verdict.others)
         and all(allowed & names for _, names in verdict.also)
     )
-    message = "\n".join([verdict.message, *explanation(exercise, verdict), *lines])
-    named, why = (verdict.mistake.name, verdict.mistake.why) if verdict.mistake else (None, "")
-    return AuditReport(
-        name, verdict.passed or excused, message, named, verdict.smallest, True, why, finding
-    )
+    fields = dataclasses.asdict(verdict.report(exercise, *lines))
+    fields.update(passed=verdict.passed or is_allowed, attempted=True, finding=finding)
+    return AuditReport(**fields)
 
 
-def _how_it_was_called(restated: Restated, verdict: Verdict, arrays: str | None) -> list[str]:
+def _how_it_was_called(adapter: Adapter, verdict: Verdict, arrays: str | None) -> list[str]:
     kind = "numpy arrays" if verdict.form.numpy else "tensors"
     flags = " and flags as floats" * verdict.form.float_flags
-    lines = [f"Called as {restated.arguments.call}, with {kind}{flags}."]
-    if guesses := restated.arguments.guesses:
+    lines = [f"Called as {adapter.arguments.call}, with {kind}{flags}."]
+    if guesses := adapter.arguments.guesses:
         lines.append(
             f"Guessed from their order: {', '.join(guesses)}. If that is not so, this verdict "
             "means nothing: use --args."
         )
-    if verdict.crashed and {"terminated", "done"} & set(restated.ours):
-        other = dataclasses.replace(restated.given, batch_first=not restated.given.batch_first)
-        with contextlib.suppress(Misread):
-            if _judged_on_what_it_takes(
-                Restated(restated.original, restated.function, other), arrays
-            )[0].passed:
+    if verdict.crashed and {"terminated", "done"} & set(adapter.ours):
+        other = dataclasses.replace(adapter.given, batch_first=not adapter.given.batch_first)
+        with contextlib.suppress(OptionError):
+            if _check_supported_shapes(Adapter(adapter.original, adapter.function, other), arrays)[
+                0
+            ].passed:
                 lines.append(
                     f"It passes {'with' if other.batch_first else 'without'} --batch-first."
                 )
     return lines
 
 
-def _judged(exercise: Exercise, answer: Answer, arrays: str | None) -> Verdict:
+def _check(exercise: Exercise, answer: Answer, arrays: str | None) -> Verdict:
     kinds = {None: [False, True], "torch": [False], "numpy": [True]}[arrays]
     options = itertools.product(kinds, [None, torch.float32], [False, True])
-    forms = [Form(dtype, numpy, flags) for numpy, dtype, flags in options]
-    verdict = Judge(exercise, answer, forms=forms, seconds=5).verdict()
+    forms = [InputFormat(dtype, numpy, flags) for numpy, dtype, flags in options]
+    verdict = Checker(exercise, answer, forms=forms, seconds=5).verdict()
     if not verdict.attempted:
         verdict.message = "It raised NotImplementedError."
     return verdict
 
 
-def _judged_on_what_it_takes(restated: Restated, arrays: str | None) -> tuple[Verdict, list[str]]:
+def _check_supported_shapes(adapter: Adapter, arrays: str | None) -> tuple[Verdict, list[str]]:
     """Much real code takes only one trajectory, or only a batch. That is no wrong result."""
-    cases = list(restated.exercise.cases(np.random.default_rng(0)))
+    cases = list(adapter.exercise.cases(np.random.default_rng(0)))
 
-    def judged(some: list[Case]) -> Verdict:
-        exercise = dataclasses.replace(restated.exercise, cases=lambda rng: some)
-        return _judged(exercise, restated.answer, arrays)
+    def check(some: list[Case]) -> Verdict:
+        exercise = dataclasses.replace(adapter.exercise, cases=lambda rng: some)
+        return _check(exercise, adapter.answer, arrays)
 
-    verdict = judged(cases)
-    if not verdict.crashed or not {"terminated", "done"} & set(restated.ours):
+    verdict = check(cases)
+    if not verdict.crashed or not {"terminated", "done"} & set(adapter.ours):
         return verdict, []
     for axes, shape in ((1, "one trajectory at a time"), (2, "a batch of trajectories")):
         others = [case for case in cases if case.inputs["rewards"].ndim != axes]
-        if judged(sorted(others, key=lambda case: case.size)[-1:]).passed:
+        if check(sorted(others, key=lambda case: case.size)[-1:]).passed:
             continue  # it does take the other shape, so raising on some of them is a fault
-        if not (again := judged([_with_axes(case, axes) for case in cases])).crashed:
+        if not (again := check([_with_axes(case, axes) for case in cases])).crashed:
             return again, [f"It takes only {shape}, and was tested so."]
     return verdict, []
 

@@ -19,13 +19,13 @@ _ADVICE = {
 }
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     text = f"It raised {type(error).__name__}: {str(error)[:500]}".rstrip(": ")
-    text += where(traceback.walk_tb(error.__traceback__))
+    text += last_user_line(traceback.walk_tb(error.__traceback__))
     return "\n".join([text, *(advice for sign, advice in _ADVICE.items() if sign in str(error))])
 
 
-def where(stack: Iterable[tuple[FrameType, int]]) -> str:
+def last_user_line(stack: Iterable[tuple[FrameType, int]]) -> str:
     """The last line that ran outside this package and, if there is one, outside any library."""
     frames = traceback.StackSummary.extract(iter(stack), lookup_lines=False)
     theirs = [frame for frame in frames if not frame.filename.startswith(_OURS)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ Answer: TypeAlias = Callable[..., Any]
 Fit: TypeAlias = Callable[["Case", np.ndarray], Iterable[tuple[Answer, list[str]]]]
 
 
-class Slip(Exception):
+class InvalidAnswer(Exception):
     """The answer changed what it must not, or returned what cannot be compared. It says which."""
 
 
@@ -91,6 +92,17 @@ class Exercise:
     fit: Fit = lambda case, result: ()
     lesson: str = ""
     lesson_title: str = ""
+
+    @cached_property
+    def ordered_cases(self) -> list[Case]:
+        """The same every time, with ordinary and small ones first."""
+        cases = self.cases(np.random.default_rng(0))
+        return sorted(cases, key=lambda case: (bool(case.edge), case.size))
+
+    @cached_property
+    def outcome_cache(self) -> dict[tuple[Answer, int, bool], Any]:
+        """What the solution and the mistakes did, by version, case and use of gradients."""
+        return {}
 
     def mistake(self, name: str) -> Mistake:
         for mistake in self.mistakes:

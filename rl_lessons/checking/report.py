@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from ..experiments.logs import plain
+from ..experiments.logs import printable
 
 __all__ = ["Report"]
 
@@ -33,7 +33,7 @@ class Report:
         why = f"\nWhy: {self.why}" if self.why else ""
         lines = f"{self._headline}\n{self.message}{why}".splitlines()
         text = "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
-        return plain(
+        return printable(
             text + f"\n\nThe smallest failing input:\n{self.smallest}" * bool(self.smallest)
         )
 

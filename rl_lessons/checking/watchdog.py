@@ -10,7 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 
-from .errors import where
+from .errors import last_user_line
 
 _TICK, _TRIES_TO_STOP = 0.05, 10
 # A thread that is only short of a turn gets a whole time slice now and then. One that waits uses
@@ -20,22 +20,22 @@ _IDLE_SECONDS, _MOST_IDLE_TICKS = 0.0005, 100
 _START_UP = ("importlib", "_frozen_importlib", "numba", "jax", "torch._dynamo", "torch._inductor")
 
 
-class TooLong(BaseException):
+class Timeout(BaseException):
     """Its text says where the call was. No Exception, so `except Exception` does not swallow it."""
 
 
-class Blocked(TooLong):
+class Blocked(Timeout):
     """The call was waiting for something, and not computing."""
 
 
-class _Asleep(BaseException):
+class _BlockForever(BaseException):
     """For a loop whose bare `except` swallows all else: the thread that raises this never wakes."""
 
     def __init__(self) -> None:
         threading.Event().wait()
 
 
-def limited(call: Callable[[], None], seconds: float) -> None:
+def call_with_limit(call: Callable[[], None], seconds: float) -> None:
     """`call()`, unless it takes more than `seconds` of processor time, or stops using any.
 
     It runs in a thread of its own, since a call that waits cannot be stopped, only left behind.
@@ -78,7 +78,7 @@ def _watch(
         spent += weight * min(used, _TICK)  # at most one core's worth: torch's idle threads spin
         idle = idle + weight if used < _IDLE_SECONDS else 0
         if spent >= seconds or idle >= _MOST_IDLE_TICKS:
-            raise (Blocked if idle >= _MOST_IDLE_TICKS else TooLong)(where(stack))
+            raise (Blocked if idle >= _MOST_IDLE_TICKS else Timeout)(last_user_line(stack))
 
 
 def _others_time() -> float:
@@ -88,7 +88,7 @@ def _others_time() -> float:
 
 def _stop(thread: threading.Thread, ended: queue.SimpleQueue) -> None:
     """A call that waits gets the last of these exceptions when it wakes."""
-    for error in [TooLong] * _TRIES_TO_STOP + [_Asleep]:
+    for error in [Timeout] * _TRIES_TO_STOP + [_BlockForever]:
         if not thread.ident or not ended.empty():
             return
         ctypes.pythonapi.PyThreadState_SetAsyncExc(

@@ -72,7 +72,7 @@ class Task:
             list(record.differentiable) if record.needs_gradient else [],
         )  # fmt: skip
 
-    def says(self, variant: Variant) -> str:
+    def twist_text(self, variant: Variant) -> str:
         """The part of the task that is this student's own."""
         return _filled(self.twists[variant.twist]["says"], variant.numbers)
 
@@ -101,9 +101,9 @@ class Task:
             why = "This solves the lesson's exercise, and not the version that you were set."
             hint = "Read what the task says under “Your version”."
             mistakes.append(Mistake(NO_TWIST, why, "", (textbook,), hint))
-        for name, told in self.mistakes.items():
+        for name, stored in self.mistakes.items():
             if version := self.answer(variant, name):
-                words = {key: x for key, x in told.items() if key != "edits"}
+                words = {key: x for key, x in stored.items() if key != "edits"}
                 mistakes.append(Mistake(name, versions=(version,), **words))
         if variant.planted and (draft := self.answer(variant, *variant.planted)):
             why = " ".join(f"`{name}`: {self.mistakes[name]['why']}" for name in variant.planted)

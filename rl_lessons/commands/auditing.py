@@ -9,7 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..checking.errors import described
+from ..checking.errors import describe_error
 from ..course.catalogue import find
 from ..course.checks import audit as run_audit
 
@@ -50,7 +50,7 @@ def _load(target: str) -> Any:
     try:
         module = importlib.import_module(place) if is_module else _import_file(path.resolve())
     except (Exception, SystemExit) as error:
-        raise ValueError(f"{place} could not be imported. {described(error)}") from error
+        raise ValueError(f"{place} could not be imported. {describe_error(error)}") from error
     finally:
         sys.argv = argv
     try:

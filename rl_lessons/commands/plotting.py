@@ -8,9 +8,9 @@ import numpy as np
 
 from .._files import write_or_set_aside
 from ..drawing.curves import Band, bands_file
-from ..experiments.curve_files import Columns, Recorded, read_curves
+from ..experiments.curve_files import Columns, RecordedCurve, read_curves
 from ..experiments.curves import lowest, on_grid, summarized, trailing_mean
-from ..experiments.logs import plain
+from ..experiments.logs import printable
 from ..experiments.statistics import with_intervals
 from ..experiments.sweep_files import whole_number
 
@@ -37,7 +37,7 @@ def plot(arguments: Namespace) -> int:
             f"That is {len(curves)} curves, and a plot holds {_MOST_DRAWN}. Name fewer."
         )
 
-    drawn = {plain(curve.name): _thinned(_band(curve, window)) for curve in curves}
+    drawn = {printable(curve.name): _thinned(_band(curve, window)) for curve in curves}
     seeds = max(len(curve.seeds) for curve in curves)
     titles = [f"Interquartile mean over seeds, {with_intervals(seeds)}"] * (seeds > 1)
     titles += [f"Trailing mean of {window}"] * (window > 1)
@@ -50,13 +50,13 @@ def plot(arguments: Namespace) -> int:
     )
     if written != out:
         note = f"{out} could not be replaced. Is it open? The picture is in {written.name}."
-        print(plain(note), file=sys.stderr)
+        print(printable(note), file=sys.stderr)
     for curve in curves:
-        print(plain(_figures(curve)).replace("\n", " "))
+        print(printable(_figures(curve)).replace("\n", " "))
     return 0
 
 
-def _band(curve: Recorded, window: int) -> Band:
+def _band(curve: RecordedCurve, window: int) -> Band:
     series = list(curve.seeds.values())
     if len(series) == 1:
         return Band(series[0][:, 0], trailing_mean(series[0][:, 1], window))
@@ -80,7 +80,7 @@ def _thinned(band: Band) -> Band:
     return Band(band.x[sorted(kept)], band.y[sorted(kept)])
 
 
-def _figures(curve: Recorded) -> str:
+def _figures(curve: RecordedCurve) -> str:
     """Always of the raw curve: smoothing would lower its best value, and move it."""
     x, y, *_ = _band(curve, window=1)
     text = ", ".join(

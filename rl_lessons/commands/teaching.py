@@ -12,7 +12,7 @@ import filelock
 
 from ..blocks._inputs import count
 from ..course.table import LESSONS, find_lesson, in_order
-from ..experiments.logs import plain
+from ..experiments.logs import printable
 
 _NEEDED = ("nbgrader", "sphinx", "myst_nb", "sphinxcontrib.katex", "furo")
 
@@ -32,9 +32,9 @@ def _is_installed(name: str) -> bool:
     return all(map(importlib.util.find_spec, dict.fromkeys([name.partition(".")[0], name])))
 
 
-def _say(text: str) -> None:
+def _log(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"  # which may lack a letter of some student's name
-    print(plain(text).encode(encoding, "replace").decode(encoding), flush=True)
+    print(printable(text).encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def _path(text: str) -> Path:
@@ -57,13 +57,13 @@ def _alone_in(folder: Path) -> Iterator[None]:
 def _site(arguments: argparse.Namespace) -> None:
     from ..classroom.site.building import build_site
 
-    build_site(_path(arguments.out), _say)
+    build_site(_path(arguments.out), _log)
 
 
 def _slides(arguments: argparse.Namespace) -> None:
     from ..classroom.slides.writing import write_slides
 
-    write_slides(_path(arguments.out), _lessons(arguments.lessons or list(LESSONS)), _say)
+    write_slides(_path(arguments.out), _lessons(arguments.lessons or list(LESSONS)), _log)
 
 
 def _assign(arguments: argparse.Namespace) -> None:
@@ -78,12 +78,12 @@ def _assign(arguments: argparse.Namespace) -> None:
     roster = read_roster(_path(arguments.roster), arguments.id, arguments.name)
     folder.mkdir(parents=True, exist_ok=True)
     with _alone_in(folder):
-        assign(folder, lessons, roster, own, _say)
+        assign(folder, lessons, roster, own, _log)
 
 
 def _grade(arguments: argparse.Namespace) -> None:
     from ..classroom.assignment import Assignment
-    from ..classroom.grading.marking import grade
+    from ..classroom.grading.grader import grade
     from ..classroom.grading.processes import Limits
 
     folder = _path(arguments.dir)
@@ -94,4 +94,4 @@ def _grade(arguments: argparse.Namespace) -> None:
         raise ValueError(f"{folder} holds no assignment. Give the folder that `assign` made.")
     with _alone_in(folder):
         source = _path(arguments.submissions)
-        grade(folder, assignment, source, limits, workers, _say, trust=arguments.trust)
+        grade(folder, assignment, source, limits, workers, _log, trust=arguments.trust)

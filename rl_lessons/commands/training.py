@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from ..experiments.logs import LOGGER, log_to_console, plain
+from ..experiments.logs import LOGGER, log_to_console, printable
 from ..experiments.plans import plan_from_text
 from ..experiments.sweep_files import read_sweep, whole_number
 from ..experiments.sweeps import sweep as run_sweep
-from ..experiments.training import Where, carry_out
+from ..experiments.training import RunOptions, run_plan
 
 
 def train(arguments: Namespace) -> int:
@@ -24,8 +24,8 @@ def train(arguments: Namespace) -> int:
     plan = plan_from_text(arguments.agent, arguments.env, seeds, steps, texts)
 
     log_to_console()
-    run = carry_out(plan, Where(arguments.device, arguments.out, arguments.checkpoint_every))
-    print(plain(repr(run)))
+    run = run_plan(plan, RunOptions(arguments.device, arguments.out, arguments.checkpoint_every))
+    print(printable(repr(run)))
     if run.interrupted:
         return 130
     if len(run.diverged) == len(run.seeds):

@@ -5,8 +5,7 @@ from typing import Any
 
 from ..checking.arguments import Conventions
 from ..checking.auditing import AuditReport, run_audit
-from ..checking.checker import report_on, require_callable
-from ..checking.judging import Judge, Verdict
+from ..checking.checker import Checker, Verdict, require_callable
 from ..checking.records import Answer
 from ..checking.report import Report
 from .catalogue import find
@@ -19,16 +18,16 @@ def check(name: str, function: Answer) -> Report:
     A failure comes with the smallest input that shows it, and with the name of a known mistake
     if the answer behaves as that does. Beside the lessons, a pass is recorded as progress.
     """
-    return report_on(find(name), checked(name, function))
+    return checked(name, function).report(find(name))
 
 
 def checked(name: str, function: Answer) -> Verdict:
     exercise = find(name)
     require_callable(name, function)
-    verdict = Judge(exercise, function).verdict()
+    verdict = Checker(exercise, function).verdict()
     ours = str(getattr(function, "__module__", "")).startswith("rl_lessons.")
-    if verdict.passed and not ours and (trouble := record_pass(name)):
-        verdict.notes.append(trouble)
+    if verdict.passed and not ours and (warning := record_pass(name)):
+        verdict.notes.append(warning)
     return verdict
 
 

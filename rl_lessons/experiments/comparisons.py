@@ -23,7 +23,7 @@ from .plans import Plan, make_plan
 from .runs import Run, plot_runs
 from .statistics import FEWEST_SEEDS, Estimate, as_text, iqm, probability_of_improvement
 from .tables import Table
-from .training import Where, carry_out, finished_already
+from .training import RunOptions, finished_run, run_plan
 
 __all__ = ["Comparison", "compare"]
 
@@ -65,9 +65,12 @@ def compare(
         plan = make_plan(settings.pop("agent"), settings.pop("env"), seeds, steps, settings)
         folder = None if out is None else Path(out) / folder_name(name)
         if folder is not None:
-            finished_already(plan, folder)  # so that a clash is refused before any work is done
+            finished_run(plan, folder)  # so that a clash is refused before any work is done
         label = f"{name} ({i} of {len(variants)})"
-        work[name] = plan, Where(device, folder, progress=progress, label=label, threads=threads)
+        work[name] = (
+            plan,
+            RunOptions(device, folder, progress=progress, label=label, threads=threads),
+        )
     if len(seeds) < 2:
         raise ValueError("A comparison needs 2 or more seeds, and 16 is a good number.")
     comparison = Comparison({})
@@ -100,7 +103,7 @@ class Comparison:
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         self.runs = dict(runs)
-        self._work: Mapping[str, tuple[Plan, Where]] = {}
+        self._work: Mapping[str, tuple[Plan, RunOptions]] = {}
 
     @property
     def unfinished(self) -> list[str]:
@@ -111,9 +114,9 @@ class Comparison:
     def resume(self) -> "Comparison":
         """Go on from where an interrupt stopped this one. It is changed in place, and returned."""
         try:
-            for name, (plan, where) in self._work.items():
+            for name, (plan, options) in self._work.items():
                 begun = self.runs.get(name)
-                self.runs[name] = begun.resume() if begun else carry_out(plan, where)
+                self.runs[name] = begun.resume() if begun else run_plan(plan, options)
                 if self.runs[name].interrupted:
                     break
         except KeyboardInterrupt:  # between two runs, or a second one

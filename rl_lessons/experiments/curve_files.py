@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .run_folders import RunFolder, latest_table, read_json
-from .spreadsheets import LARGEST_FILE, Sheet, column_name
+from .spreadsheets import LARGEST_FILE, CsvTable, column_name
 
 _EVALUATION = Path("evaluation", "evaluation_reward.npy")
 _STEPS = (
@@ -39,7 +39,7 @@ _VALUES = (
 )
 
 
-class Recorded(NamedTuple):
+class RecordedCurve(NamedTuple):
     """One curve: for each seed, `[n, 2]` steps and values, in order of step."""
 
     name: str
@@ -58,7 +58,7 @@ class Columns:
     decimal: str | None = None
 
 
-def read_curves(path: Path, columns: Columns) -> list[Recorded]:
+def read_curves(path: Path, columns: Columns) -> list[RecordedCurve]:
     """One curve, or one for each cell of a sweep."""
     if (path / "sweep.json").is_file():
         cells = read_json(path / "sweep.json").get("cells", {})
@@ -82,7 +82,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _read(name: str, path: Path, columns: Columns) -> Recorded:
+def _read(name: str, path: Path, columns: Columns) -> RecordedCurve:
     with _naming(path):
         if path.is_dir():
             return _folder(name, path, columns)
@@ -93,7 +93,7 @@ def _read(name: str, path: Path, columns: Columns) -> Recorded:
         return _finite(_with_divergence(_csv(name, path, columns), path))
 
 
-def _folder(name: str, path: Path, columns: Columns) -> Recorded:
+def _folder(name: str, path: Path, columns: Columns) -> RecordedCurve:
     if (path / "curves.csv").is_file():
         return _read(name, latest_table(path / "curves.csv"), columns)
     for file in (path / _EVALUATION, path / _EVALUATION.name):
@@ -107,7 +107,7 @@ def _folder(name: str, path: Path, columns: Columns) -> Recorded:
     )
 
 
-def _array(name: str, path: Path) -> Recorded:
+def _array(name: str, path: Path) -> RecordedCurve:
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"it is over the limit of {LARGEST_FILE // 10**6} MB.")
     try:
@@ -125,17 +125,17 @@ def _array(name: str, path: Path) -> Recorded:
         and (np.diff(first) > 0).all()
         and not (first % 1).any()
     ):
-        return Recorded(name, {"": rows}, remark="columns read as step and value")
+        return RecordedCurve(name, {"": rows}, remark="columns read as step and value")
     remark = f"each the mean of {rows.shape[1]} columns" if rows.shape[1] > 1 else ""
     numbered = np.column_stack([np.arange(len(rows)), rows.mean(1)])
-    return Recorded(name, {"": numbered}, "evaluation", remark)
+    return RecordedCurve(name, {"": numbered}, "evaluation", remark)
 
 
 def _is_monitor(names: list[str]) -> bool:
     return {"r", "l", "t"} <= set(names)
 
 
-def _monitors(name: str, files: list[Path], columns: Columns) -> Recorded:
+def _monitors(name: str, files: list[Path], columns: Columns) -> RecordedCurve:
     """Stable-Baselines3's episodes. Several files are one agent's environments, merged by time.
 
     A resumed Monitor appends to its file with a clock that starts again. Each such session is
@@ -150,24 +150,24 @@ def _monitors(name: str, files: list[Path], columns: Columns) -> Recorded:
     rows = np.concatenate([session for own in sessions for session in own])
     rows = rows[np.argsort(rows[:, 2], kind="stable")] if len(files) > 1 else rows
     ends = np.where(np.isnan(rows[:, 0]), np.nan, np.nancumsum(rows[:, 0]))  # a line cut short
-    return Recorded(name, {"": np.column_stack([ends, rows[:, 1]])})
+    return RecordedCurve(name, {"": np.column_stack([ends, rows[:, 1]])})
 
 
 def _sessions(file: Path, columns: Columns) -> tuple[list[np.ndarray], float]:
     """`[n, 3]` lengths, returns and times for each start of the clock, and when it first began."""
     with _naming(file):
-        sheet = Sheet(file, _is_monitor, "the columns r, l and t")
+        table = CsvTable(file, _is_monitor, "the columns r, l and t")
         rows = np.column_stack(
-            [sheet.numbers(sheet.names.index(k), columns.decimal, whole=k == "l") for k in "lrt"]
+            [table.numbers(table.names.index(k), columns.decimal, whole=k == "l") for k in "lrt"]
         )
     times = rows[:, 2]
     timed = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
     times[:] = np.nan_to_num(times[timed])  # a line cut short keeps its place
-    start = re.search(r"t_start\W+([0-9]+\.?[0-9]*)", sheet.preamble)
+    start = re.search(r"t_start\W+([0-9]+\.?[0-9]*)", table.preamble)
     return np.split(rows, np.flatnonzero(np.diff(times) < 0) + 1), float(start[1]) if start else 0
 
 
-def _csv(name: str, path: Path, columns: Columns) -> Recorded:
+def _csv(name: str, path: Path, columns: Columns) -> RecordedCurve:
     xs = [column_name(columns.x)] if columns.x else [*_STEPS, *_COUNTS]
     ys = [column_name(columns.y)] if columns.y else _VALUES
 
@@ -181,46 +181,48 @@ def _csv(name: str, path: Path, columns: Columns) -> Recorded:
     wanted = f"the columns {x_text} and {y_text}. Name yours with --x and --y"
     if columns.y and path.name == "curves.csv":
         wanted += ". For a run's other figures, use rl.load_run(...).plot(metric) in Python"
-    sheet = Sheet(path, lambda names: usable(names) or _is_monitor(names), wanted)
-    if not usable(sheet.names):
-        del sheet  # it may be large
+    table = CsvTable(path, lambda names: usable(names) or _is_monitor(names), wanted)
+    if not usable(table.names):
+        del table  # it may be large
         return _monitors(name, [path], columns)
-    x = next(n for n in xs if n in sheet.names)
-    others = [n for n in sheet.names if n and n not in (x, "seed", "wall time")]
-    known = [n for n in ys if n in sheet.names]
+    x = next(n for n in xs if n in table.names)
+    others = [n for n in table.names if n and n not in (x, "seed", "wall time")]
+    known = [n for n in ys if n in table.names]
     if len(choices := known[:1] or others) != 1:
         raise ValueError(
-            f"say which column to plot, with --y. There are: {', '.join(sheet.header)}."
+            f"say which column to plot, with --y. There are: {', '.join(table.header)}."
         )
     for used in (x, choices[0]):
-        if sheet.names.count(used) > 1:
+        if table.names.count(used) > 1:
             raise ValueError(f"two columns are called {used!r}. Rename one.")
-    if "metric" in sheet.names and len(set(sheet.texts(sheet.names.index("metric")))) > 1:
+    if "metric" in table.names and len(set(table.texts(table.names.index("metric")))) > 1:
         raise ValueError("it holds several metrics. In Python, use rl.load_run(...).plot(metric).")
 
-    steps = sheet.numbers(sheet.names.index(x), columns.decimal, whole=True)
-    values = sheet.numbers(sheet.names.index(choices[0]), columns.decimal)
-    seeds, owners = _seeds(sheet) if "seed" in sheet.names else ([""], np.zeros(len(steps), bool))
+    steps = table.numbers(table.names.index(x), columns.decimal, whole=True)
+    values = table.numbers(table.names.index(choices[0]), columns.decimal)
+    seeds, owners = _seeds(table) if "seed" in table.names else ([""], np.zeros(len(steps), bool))
     order = np.lexsort([steps, owners])
     rows = np.column_stack([steps[order], values[order]])
     each = np.split(rows, np.bincount(owners).cumsum()[:-1])
-    return Recorded(name, dict(zip(seeds, each, strict=False)), x if x not in _STEPS else "step")
+    return RecordedCurve(
+        name, dict(zip(seeds, each, strict=False)), x if x not in _STEPS else "step"
+    )
 
 
-def _seeds(sheet: Sheet) -> tuple[list[str], np.ndarray]:
+def _seeds(table: CsvTable) -> tuple[list[str], np.ndarray]:
     """The seeds, and for each row the index of its own. Seed 1.0 is seed 1."""
-    column = sheet.names.index("seed")
+    column = table.names.index("seed")
     seeds: dict[str, int] = {}
     index: dict[str, int] = {}
-    for typed in sheet.texts(column):
+    for typed in table.texts(column):
         if typed not in index:
             index[typed] = seeds.setdefault(re.sub(r"[.,]0+$", "", typed), len(seeds))
             if len(seeds) > 1024:
                 raise ValueError("it has more seeds than the limit, 1,024.")
-    return list(seeds), np.fromiter(map(index.get, sheet.texts(column)), np.int16)
+    return list(seeds), np.fromiter(map(index.get, table.texts(column)), np.int16)
 
 
-def _with_divergence(curve: Recorded, path: Path) -> Recorded:
+def _with_divergence(curve: RecordedCurve, path: Path) -> RecordedCurve:
     """One of our runs knows which seeds stop because they diverged."""
     if not path.name.startswith("curves.") or not (path.parent / "config.json").is_file():
         return curve
@@ -229,7 +231,7 @@ def _with_divergence(curve: Recorded, path: Path) -> Recorded:
     return curve._replace(diverged={str(seed): found.step for seed, found in run.diverged.items()})
 
 
-def _finite(curve: Recorded) -> Recorded:
+def _finite(curve: RecordedCurve) -> RecordedCurve:
     kept = {seed: rows[np.isfinite(rows).all(1)] for seed, rows in curve.seeds.items()}
     dropped = sum(map(len, curve.seeds.values())) - sum(map(len, kept.values()))
     if not (seeds := {seed: rows for seed, rows in kept.items() if len(rows)}):

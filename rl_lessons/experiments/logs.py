@@ -11,7 +11,7 @@ LOGGER = logging.getLogger("rl_lessons")
 _COLOURS = {"DEBUG": 2, "INFO": 36, "WARNING": 33, "ERROR": 31, "CRITICAL": 31}
 
 
-def plain(text: str) -> str:
+def printable(text: str) -> str:
     """Text from a user or a file, with nothing left in it that a terminal would obey."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
@@ -40,7 +40,7 @@ class _Console(logging.Handler):
             )
             if _wants_colour(stream):
                 level = f"\x1b[{_COLOURS.get(record.levelname, 0)}m{level}\x1b[0m"
-            line = f"{clock} {level} {plain(text)}"
+            line = f"{clock} {level} {printable(text)}"
             if bars := sys.modules.get("tqdm"):  # which moves a progress bar out of the way
                 bars.tqdm.write(line, file=stream)
             else:

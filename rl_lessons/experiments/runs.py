@@ -8,7 +8,7 @@ import numpy as np
 from ..agents._logger import Divergence
 from ..agents._policy import Policy
 from ..blocks._inputs import count, option
-from . import playing
+from . import evaluation
 from .curves import Curves, lowest, on_grid, summarized
 from .statistics import FEWEST_SEEDS, iqm, with_intervals
 
@@ -80,8 +80,8 @@ class Run:
         An episode is cut at `max_steps`, with a warning. By default that is the environment's time
         limit or, if it has none, 1,000 or twice the length of training's last episodes.
         """
-        env = self._where(env)
-        return playing.evaluate(self.policy, env, episodes, seed, max_steps, self.diverged)
+        env = self._env_or_default(env)
+        return evaluation.evaluate(self.policy, env, episodes, seed, max_steps, self.diverged)
 
     def watch(self, seed: int | None = None, *, env: Any = None, steps: int = 500) -> Any:
         """One episode as an animation, which a notebook plays and `.save(path)` writes.
@@ -93,7 +93,9 @@ class Run:
             seed = self.seeds[order[max(np.isfinite(self.scores()).sum() - 1, 0) // 2]]
         if seed in self.diverged:
             raise ValueError(f"Seed {seed} diverged, so it has no policy. Choose another.")
-        return playing.watch(self.policy[seed], seed, self._where(env), count("steps", steps))
+        return evaluation.watch(
+            self.policy[seed], seed, self._env_or_default(env), count("steps", steps)
+        )
 
     def resume(self) -> "Run":
         """Go on from where an interrupt stopped this run. It is changed in place, and returned."""
@@ -103,7 +105,7 @@ class Run:
             vars(self).update(vars(self._resume()))
         return self
 
-    def _where(self, env: Any) -> Any:
+    def _env_or_default(self, env: Any) -> Any:
         if (env := self._env if env is None else env) is not None:
             return env
         # Gymnasium imports the module that an id names before its colon, which a file must not do.

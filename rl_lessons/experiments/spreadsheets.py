@@ -101,7 +101,7 @@ def _find_header(
     raise ValueError(f"no line names {wanted}. Its first line is {first!r:.120}.")
 
 
-class Sheet:
+class CsvTable:
     """Columns of numbers, without the comments among them or the notes below them.
 
     A column is kept as a few long strings, since a string for each cell takes ten times the memory.
@@ -179,14 +179,14 @@ class Sheet:
         doubtful = (cell for _, cell in self._cells(column) if "." in cell or "," in cell)
         if (first := next(doubtful, None)) is None:
             return "."
-        if mark := _evidence(itertools.chain([first], doubtful)):
+        if mark := _unambiguous_mark(itertools.chain([first], doubtful)):
             return mark
         used = "." if "." in first else ","  # and always before three digits, as in 1.234
         if whole and not (used == "." and self.delimiter == ","):
             return "," if used == "." else "."
         rows = itertools.islice(zip(*map(self.texts, range(len(self.header))), strict=True), 1000)
         others = map(_number_text, itertools.chain.from_iterable(rows))
-        if mark := _evidence(filter(_NUMBER.fullmatch, others)):
+        if mark := _unambiguous_mark(filter(_NUMBER.fullmatch, others)):
             return mark
         if used == "." and self.delimiter == ",":
             return "."
@@ -203,7 +203,7 @@ def _is_note(row: list[str]) -> bool:
     )
 
 
-def _evidence(cells: Iterable[str]) -> str | None:
+def _unambiguous_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark, from the first number that can be read in only one way."""
     for cell in cells:
         marks = [character for character in cell if character in ".,"]

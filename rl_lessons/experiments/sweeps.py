@@ -23,7 +23,7 @@ from .logs import LOGGER
 from .plans import Plan, make_plan
 from .progress import progress_bar
 from .run_folders import VERSION, RunFolder, read_json, write_table, write_text
-from .training import Where, carry_out, finished_already
+from .training import RunOptions, finished_run, run_plan
 
 _DEATHS = 3  # of its worker, before a cell is given up
 
@@ -44,7 +44,7 @@ def sweep(
     waiting = {
         name: Cell(plan.description(), str(folders[name]), device)
         for name, plan in plans.items()
-        if finished_already(plan, folders[name]) is None
+        if finished_run(plan, folders[name]) is None
     }
     if scheduler is None:  # a cluster may have environments and devices that this machine lacks
         usable_device(device)
@@ -104,7 +104,9 @@ def run_cell(cell: Cell) -> str:
         agent, env, seeds, steps = (config[key] for key in ("agent", "env", "seeds", "steps"))
         plan = make_plan(agent, env, seeds, steps, config["settings"])
         # A worker that was given up for dead may hold the folder for a while yet.
-        run = carry_out(plan, Where(cell.device, cell.folder, progress=False, lock_wait=math.inf))
+        run = run_plan(
+            plan, RunOptions(cell.device, cell.folder, progress=False, lock_wait=math.inf)
+        )
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return "it was interrupted" if run.interrupted else ""

@@ -54,11 +54,11 @@ def train(
     Small networks gain nothing from more `threads`, and slow down severalfold if a core is busy.
     """
     plan = make_plan(agent, env, seeds, steps, settings)
-    return carry_out(plan, Where(device, out, checkpoint_every, progress, threads=threads))
+    return run_plan(plan, RunOptions(device, out, checkpoint_every, progress, threads=threads))
 
 
 @dataclass(frozen=True)
-class Where:
+class RunOptions:
     """How a plan is carried out. None of it is part of a run's config."""
 
     device: str | torch.device = "cpu"
@@ -74,7 +74,7 @@ class Where:
         count("threads", self.threads)
 
 
-def finished_already(plan: Plan, out: str | os.PathLike[str]) -> Run | None:
+def finished_run(plan: Plan, out: str | os.PathLike[str]) -> Run | None:
     """The plan's result, if it is in that folder. A folder with another plan's is refused."""
     folder = RunFolder(out)
     folder.require_same(plan.description(), dataclasses.asdict(plan.agent.Config()))
@@ -84,15 +84,15 @@ def finished_already(plan: Plan, out: str | os.PathLike[str]) -> Run | None:
     return run
 
 
-def carry_out(plan: Plan, where: Where) -> Run:
+def run_plan(plan: Plan, options: RunOptions) -> Run:
     if (shell := notebook_shell()) is None:
-        return _train(plan, where)
-    if where.out is not None:
-        run = _train(plan, where)
+        return _train(plan, options)
+    if options.out is not None:
+        run = _train(plan, options)
     else:
-        runs, call = cell_runs(shell), (plan.description(), str(where.device))
+        runs, call = cell_runs(shell), (plan.description(), str(options.device))
         kept = runs.take(call)
-        runs.add(call, run := kept or _train(plan, where))
+        runs.add(call, run := kept or _train(plan, options))
         if kept:
             kept.resume()
     if run.interrupted:
@@ -100,41 +100,43 @@ def carry_out(plan: Plan, where: Where) -> Run:
     return run
 
 
-def _train(plan: Plan, where: Where, checkpoint: dict[str, Any] | None = None) -> Run:
+def _train(plan: Plan, options: RunOptions, checkpoint: dict[str, Any] | None = None) -> Run:
     with ExitStack() as stack:
         folder = None
-        if where.out is not None:
-            folder = RunFolder(where.out)
-            if (run := finished_already(plan, where.out)) is None:
-                stack.enter_context(folder.locked(where.lock_wait))
-                run = finished_already(plan, where.out)  # another process may have got there first
+        if options.out is not None:
+            folder = RunFolder(options.out)
+            if (run := finished_run(plan, options.out)) is None:
+                stack.enter_context(folder.locked(options.lock_wait))
+                run = finished_run(plan, options.out)  # another process may have got there first
             if run is not None:
-                LOGGER.info("The run in %s is finished already.", where.out)
+                LOGGER.info("The run in %s is finished already.", options.out)
                 return run
 
-        if where.label:  # one of several variants, which must each get the environment as it is now
+        if (
+            options.label
+        ):  # one of several variants, which must each get the environment as it is now
             stack.enter_context(statistics_restored(plan.env))
         seeds, envs = plan.seeds, plan.config.envs
         collector = stack.enter_context(
-            Collector(plan.env, seeds=seeds, envs=envs, device=where.device)
+            Collector(plan.env, seeds=seeds, envs=envs, device=options.device)
         )
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(where.threads)
+        torch.set_num_threads(options.threads)
         stack.enter_context(torch.enable_grad())
         stack.enter_context(torch.autocast(collector.device.type, enabled=False))
-        asked = stack.enter_context(deferred_interrupt())
+        interrupt = stack.enter_context(deferred_interrupt())
         show = stack.enter_context(
-            progress_bar(plan.steps, where.label or plan.name, shown=where.progress)
+            progress_bar(plan.steps, options.label or plan.name, shown=options.progress)
         )
-        keeper = _Keeper(plan, where, folder, checkpoint, show, asked)
-        job = TrainingJob(collector, plan.steps, keeper)
+        callback = _RunCallback(plan, options, folder, checkpoint, show, interrupt)
+        job = TrainingJob(collector, plan.steps, callback)
         # A graph would replay a block's kernels, and not its Python.
         job.use_cuda_graphs &= not plan.blocks
         stack.enter_context(unwatched())  # the logger finds NaN, without a wait at every check
-        run = keeper.finish(job, plan.trainer()(job))
+        run = callback.finish(job, plan.trainer()(job))
         if run.interrupted:
             saved = None if folder else _checkpoint(job)
-            run._resume = lambda: _train(plan, where, copy.deepcopy(saved))
+            run._resume = lambda: _train(plan, options, copy.deepcopy(saved))
 
     run._env = plan.env
     return run
@@ -144,60 +146,60 @@ def _checkpoint(job: TrainingJob) -> dict[str, Any]:
     return {"threads": torch.get_num_threads(), "job": job.state_dict()}
 
 
-class _Keeper:
+class _RunCallback:
     """Watches a job: shows and logs its progress, and saves it."""
 
     def __init__(
         self,
         plan: Plan,
-        where: Where,
+        options: RunOptions,
         folder: RunFolder | None,
         checkpoint: dict[str, Any] | None,
         show: Callable[[int], None],
-        asked_to_stop: threading.Event,
+        interrupt: threading.Event,
     ) -> None:
-        self.plan, self.where, self.folder, self.checkpoint = plan, where, folder, checkpoint
-        self.show, self.asked_to_stop, self.config = show, asked_to_stop, plan.description()
+        self.plan, self.options, self.folder, self.checkpoint = plan, options, folder, checkpoint
+        self.show, self.interrupt, self.config = show, interrupt, plan.description()
 
     def on_training_start(self, job: TrainingJob) -> None:
         if self.folder:
             self.config = self.folder.begin(self.config, job.device)
             self.checkpoint, damaged = self.folder.latest_checkpoint()
             for path in damaged:
-                self.say(logging.WARNING, f"{path.name} is damaged, so an older one is used.")
+                self.log(logging.WARNING, f"{path.name} is damaged, so an older one is used.")
         size = f"{job.num_seeds} seeds of {job.steps:,} steps"
         what = f"{self.plan.name} on {self.config['env']}, {size}"
         if self.checkpoint is None:
-            self.say(logging.INFO, f"Training {what}.")
+            self.log(logging.INFO, f"Training {what}.")
         else:
             # Sums are split among threads, so their number decides the last digit.
             torch.set_num_threads(self.checkpoint["threads"])
             exact = job.load_state_dict(self.checkpoint["job"])
             caveat = "" if exact else " Gymnasium's episodes cannot be saved, so new ones begin."
-            self.say(logging.INFO, f"Resuming {what}, from step {job.step:,}.{caveat}")
+            self.log(logging.INFO, f"Resuming {what}, from step {job.step:,}.{caveat}")
             self.checkpoint = None
         if job.device.type == "mps":
-            self.say(logging.WARNING, MPS_NOTE)
+            self.log(logging.WARNING, MPS_NOTE)
         self.tenths, self.reported = int(10 * job.progress), set(job.logger.diverged)
-        self.due = time.monotonic() + self.where.checkpoint_every
+        self.due = time.monotonic() + self.options.checkpoint_every
 
     def on_step(self, job: TrainingJob) -> bool:
         self.show(job.step)
         for seed in sorted(job.logger.diverged.keys() - self.reported):
             step, reason = job.logger.diverged[seed]
-            self.say(logging.WARNING, f"Seed {seed} diverged after step {step:,}: {reason}.")
+            self.log(logging.WARNING, f"Seed {seed} diverged after step {step:,}: {reason}.")
             self.reported.add(seed)
         if self.tenths < (tenths := int(10 * job.progress)) < 10:
             latest = [own[-20:, 1].mean() for own in self._curves(job)["episodes"] if len(own)]
             score = f"median return {np.median(latest):.4g}" if latest else "no episode has ended"
-            self.say(logging.INFO, f"Step {job.step:,}: {score}.")
+            self.log(logging.INFO, f"Step {job.step:,}: {score}.")
             self.tenths = tenths
         if self.folder and (began := time.monotonic()) >= self.due:
             self._save(job, self.folder, keep=2)
-            now, wanted = time.monotonic(), self.where.checkpoint_every
+            now, wanted = time.monotonic(), self.options.checkpoint_every
             # A slow disk gets a twentieth of the time at most, unless every update is asked for.
             self.due = now + (max(wanted, 20 * (now - began)) if wanted else 0)
-        return not self.asked_to_stop.is_set()
+        return not self.interrupt.is_set()
 
     def finish(self, job: TrainingJob, policy: Any) -> Run:
         stopped = job.step < job.steps and len(job.logger.diverged) < job.num_seeds
@@ -215,15 +217,17 @@ class _Keeper:
         run = Run(state)
         if stopped and not notebook_shell():
             how = "Repeat the command" if self.folder else "Call .resume() on the result"
-            self.say(
+            self.log(
                 logging.WARNING, f"Interrupted at step {job.step:,}, and kept. {how} to go on."
             )
         elif self.folder:
             self.folder.log("info", repr(run))
         return run
 
-    def say(self, level: int, message: str) -> None:
-        LOGGER.log(level, "%s", f"{self.where.label}: {message}" if self.where.label else message)
+    def log(self, level: int, message: str) -> None:
+        LOGGER.log(
+            level, "%s", f"{self.options.label}: {message}" if self.options.label else message
+        )
         if self.folder:
             self.folder.log(logging.getLevelName(level).lower(), message)
 

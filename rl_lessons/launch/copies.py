@@ -40,7 +40,7 @@ def copy_lessons(folder: Path) -> list[str]:
     """
     folder.mkdir(parents=True, exist_ok=True)
     recorded = read_manifest(folder / MANIFEST)
-    hashes, news, written = dict(recorded or {}), [], 0
+    hashes, messages, written = dict(recorded or {}), [], 0
     for lesson in shipped_notebooks():
         content, copy = lesson.read_bytes(), folder / lesson.name
         latest = content_hash(content)
@@ -52,13 +52,13 @@ def copy_lessons(folder: Path) -> list[str]:
         if present == latest:
             hashes[lesson.name] = latest
         elif hashes.get(lesson.name) != latest:
-            news.append(
+            messages.append(
                 f"Kept your {lesson.name}. This release has another version: "
                 "to get it, rename yours and start again."
             )
     if recorded is not None and hashes != recorded:
         write_manifest(folder / MANIFEST, hashes)
-    return [f"Copied {written} of the notebooks to {folder}.", *news] if written else news
+    return [f"Copied {written} of the notebooks to {folder}.", *messages] if written else messages
 
 
 def write_manifest(path: Path, hashes: dict[str, str]) -> None:

@@ -107,14 +107,14 @@ def _package(name: str, module: str, oldest: str) -> Finding:
     if Path(f"{module}.py").exists():
         text = f"{module}.py in this folder hides the real {name}"
         return Finding("PROBLEM", text, "Rename that file.")
-    works, said = _probe(f"import {module}; print({module}.__version__)")
-    if works and _numbers(said) < _numbers(oldest):
-        return Finding("PROBLEM", f"{name} {said} is older than {oldest}", install)
+    works, output = _probe(f"import {module}; print({module}.__version__)")
+    if works and _numbers(output) < _numbers(oldest):
+        return Finding("PROBLEM", f"{name} {output} is older than {oldest}", install)
     if works:
-        return Finding("ok", f"{name} {said}")
+        return Finding("ok", f"{name} {output}")
     if not any(metadata.distributions(name=name)):
         return Finding("PROBLEM", f"{name} is not installed", install)
-    return Finding("PROBLEM", f"{name} is installed but fails to load: {said}", _reinstall(name))
+    return Finding("PROBLEM", f"{name} is installed but fails to load: {output}", _reinstall(name))
 
 
 def _numbers(version: str) -> list[int]:
@@ -129,14 +129,16 @@ def _reinstall(name: str) -> str:
 
 
 def _devices() -> Finding:
-    works, said = _probe(_DEVICES)
+    works, output = _probe(_DEVICES)
     advice = "Update the driver, or install the build that pytorch.org lists for your GPU."
     if not works:
-        return Finding("PROBLEM", f"torch sees a GPU but cannot use it: {said}", advice)
-    if not said and shutil.which("nvidia-smi"):
+        return Finding("PROBLEM", f"torch sees a GPU but cannot use it: {output}", advice)
+    if not output and shutil.which("nvidia-smi"):
         text = "there is an NVIDIA driver, but this torch sees no GPU; every lesson runs without"
         return Finding("note", text, advice)
-    return Finding("ok", f"devices: CPU and {said}" if said else "devices: CPU, which is enough")
+    return Finding(
+        "ok", f"devices: CPU and {output}" if output else "devices: CPU, which is enough"
+    )
 
 
 def _kernel() -> Finding:
@@ -145,11 +147,11 @@ def _kernel() -> Finding:
         return Finding(
             "PROBLEM", f"Jupyter has no Python kernel: {python}", _reinstall("ipykernel")
         )
-    works, said = _probe("import ipykernel, rl_lessons", python)
+    works, output = _probe("import ipykernel, rl_lessons", python)
     if works:
         return Finding("ok", "the notebooks' kernel can import rl_lessons")
     return Finding(
         "PROBLEM",
-        f"notebooks would run on {python}, which fails: {said}",
+        f"notebooks would run on {python}, which fails: {output}",
         f'Run: "{sys.executable}" -m ipykernel install --sys-prefix',
     )

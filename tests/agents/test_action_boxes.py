@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import rl_lessons as rl
 from rl_lessons.agents._action_scale import ActionScale
 from rl_lessons.experiments.plans import make_plan
-from rl_lessons.experiments.training import Where, _train
+from rl_lessons.experiments.training import RunOptions, _train
 
 INF = np.inf
 SMALL = {"seeds": 2, "hidden": 8, "progress": False}
@@ -133,5 +133,5 @@ def test_what_version_1_saved_acts_and_resumes_as_it_did():
         torch.testing.assert_close(rl.Policy(own["policy"])(own["obs"]), own["actions"])
         space = box(*own["policy"]["actions"].values(), np.dtype(own["policy"]["action_type"]))
         plan = make_plan("ppo", Aim(space), 2, 64, {"hidden": 8, "envs": 2, "rollout": 8})
-        run = _train(plan, Where(progress=False), own["checkpoint"])
+        run = _train(plan, RunOptions(progress=False), own["checkpoint"])
         torch.testing.assert_close(run.policy(own["obs"]), own["actions"])

@@ -16,8 +16,8 @@ from nbgrader.api import Gradebook
 from PIL import Image
 
 from rl_lessons.classroom.assignment import Assignment
-from rl_lessons.classroom.grading import marking
-from rl_lessons.classroom.grading.running import Sitting
+from rl_lessons.classroom.grading import grader
+from rl_lessons.classroom.grading.running import Execution
 from tests.classroom.helpers import OWN, answers, assign, filled, grade, grades, hand_in, run
 
 IDS = "right mistaken library copier forger looper hog crasher twice broken absent".split()
@@ -131,7 +131,7 @@ def test_a_second_run_tries_only_what_met_a_limit_and_keeps_an_unreadable_sheet_
     marked, tmp_path, monkeypatch
 ):
     tried = []
-    monkeypatch.setattr(marking, "sit", lambda cells, *_: tried.append(cells) or Sitting())
+    monkeypatch.setattr(grader, "execute", lambda cells, *_: tried.append(cells) or Execution())
     folder = shutil.copytree(marked, tmp_path / "week")
     (folder / "grades.csv").write_text("edited")
     archive = shutil.make_archive(tmp_path / "all", "zip", marked.parent / "inbox")

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from rl_lessons.checking.judging import Judge
+from rl_lessons.checking.checker import Checker
 from rl_lessons.classroom.assigning.sheets import IMPORTS, problem_cells
-from rl_lessons.classroom.assigning.variants import Dealer, stream
+from rl_lessons.classroom.assigning.variants import VariantSampler, derived_rng
 from rl_lessons.classroom.tasks import NO_TWIST, UNTOUCHED, Task, Variant, edited, executed
 from rl_lessons.course.catalogue import exercises
 from rl_lessons.course.table import LESSONS
@@ -17,7 +17,7 @@ SECRET = b"the tests' own secret"
 
 
 def set_up(problem):
-    cases = [c for c in problem.exercise.cases(stream(SECRET, "cases")) if not c.advice]
+    cases = [c for c in problem.exercise.cases(derived_rng(SECRET, "cases")) if not c.advice]
     return Task.of(problem), cases
 
 
@@ -68,11 +68,11 @@ def test_the_textbook_answer_and_each_mistake_are_named_in_every_twist(problems)
     for task, cases in map(set_up, problems):
         for twist in range(len(task.twists)):
             exercise = task.exercise(variant := at(task, twist, twist % 2), cases)
-            assert Judge(exercise, task.answer(variant)).verdict().passed
+            assert Checker(exercise, task.answer(variant)).verdict().passed
             assert len(exercise.mistakes) >= 4  # with the twist left out
             assert exercise.mistakes[0].name == NO_TWIST
             for mistake in exercise.mistakes:
-                named = Judge(exercise, mistake.versions[0]).verdict().mistake
+                named = Checker(exercise, mistake.versions[0]).verdict().mistake
                 assert named is mistake, (task.name, twist, mistake.name, named and named.name)
 
 
@@ -83,17 +83,17 @@ def test_an_edit_makes_the_mistake_that_the_lessons_checker_knows_by_that_name(p
         for name, edits in problem.mistakes.items():
             code = edited(task.code, edits)
             if code and known and known.solution is record.solution:
-                named = Judge(known, executed(code)[task.name]).verdict().mistake
+                named = Checker(known, executed(code)[task.name]).verdict().mistake
                 assert named and named.name == name, (task.name, name, named and named.name)  # noqa: PT018
 
 
 def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_answer(problems):
     for task, cases in map(set_up, problems):
-        dealer = Dealer(task, cases)
-        variants = [dealer.deal(stream(SECRET, str(student))) for student in range(6)]
+        sampler = VariantSampler(task, cases)
+        variants = [sampler.sample(derived_rng(SECRET, str(student))) for student in range(6)]
         for variant, neighbour in zip(variants, variants[1:] + variants[:1], strict=True):
             exercise = task.exercise(variant, cases)
-            assert not Judge(exercise, task.answer(neighbour)).verdict().passed
+            assert not Checker(exercise, task.answer(neighbour)).verdict().passed
             text, start, example = (c.source for c in problem_cells(1, task, variant, cases))
             assert not any(f"${name}" in text + start for name in variant.numbers)
             assert "assert_allclose" in example
@@ -106,7 +106,7 @@ def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_ans
             assert inspect.signature(names[task.name]).parameters.keys() == (
                 inspect.signature(exercise.solution).parameters.keys()
             )
-            verdict = Judge(exercise, names[task.name]).verdict()
+            verdict = Checker(exercise, names[task.name]).verdict()
             if task.kind == "repair":
                 # A wrong value is reported before a wrong gradient is looked for.
                 one_of_them = variant.planted if task.differentiable else []
@@ -117,8 +117,8 @@ def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_ans
 
 def test_the_untouched_draft_fails_its_example_for_a_whole_class():
     (task, cases), *_ = (set_up(problem) for problem in of_lesson("05") if problem.repair)
-    dealer = Dealer(task, cases)
+    sampler = VariantSampler(task, cases)
     for student in range(40):
-        variant = dealer.deal(stream(SECRET, str(student)))
+        variant = sampler.sample(derived_rng(SECRET, str(student)))
         _, draft, example = (cell.source for cell in problem_cells(1, task, variant, cases))
         assert (passes(task.source(variant), example), passes(draft, example)) == (True, False)

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 
 from rl_lessons.classroom.slides import writing
 from rl_lessons.classroom.slides.markup import relinked, to_html
-from rl_lessons.classroom.slides.measuring import ROOM, height
+from rl_lessons.classroom.slides.measuring import BODY_HEIGHT, height
 from rl_lessons.classroom.slides.planning import plan
 from rl_lessons.classroom.slides.splitting import pieces
 from rl_lessons.classroom.slides.writing import DECK, MANIFEST, write_slides
@@ -37,9 +37,9 @@ def words(text):
 
 
 def written(out, *lessons):
-    said = []
-    write_slides(out, list(lessons), said.append)
-    return "\n".join(said)
+    status = []
+    write_slides(out, list(lessons), status.append)
+    return "\n".join(status)
 
 
 @every_lesson
@@ -74,7 +74,7 @@ def test_a_deck_is_valid_and_runs_the_same_code_in_the_same_order(course, lesson
 def test_no_slide_is_planned_too_full_and_try_has_its_widget(lesson):
     for slide in plan(nbformat.read(lesson, 4).cells):
         parts = slide.parts
-        assert sum(part.height for part in parts) <= ROOM, slide.title
+        assert sum(part.height for part in parts) <= BODY_HEIGHT, slide.title
         if any(re.match(r"\*\*Try\*\*(?!.*first widget)", part.markdown) for part in parts):
             assert any(part.picture for part in parts), slide.title
 

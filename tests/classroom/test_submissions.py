@@ -54,7 +54,7 @@ def test_the_place_says_whose_it_is_and_otherwise_the_ticket(
 ):
     hand_in(tmp_path, {path: filled(folder, sheet_of, {})})
     submission = found(folder, tmp_path)[path]
-    assert (submission.student.id, submission.lesson, submission.trouble) == (owner, "05", "")
+    assert (submission.student.id, submission.lesson, submission.error) == (owner, "05", "")
     assert bool(submission.notes) == (owner != sheet_of)
 
 
@@ -79,7 +79,7 @@ def test_a_zip_reads_as_a_folder_does_and_each_bad_file_is_only_its_own_trouble(
     (tmp_path / "in.zip").write_bytes(zipped(files))
     for source in ("in", "in.zip"):
         got = found(folder, tmp_path / source)
-        assert {k: (s.student and s.student.id, s.trouble[:18]) for k, s in got.items()} == {
+        assert {k: (s.student and s.student.id, s.error[:18]) for k, s in got.items()} == {
             "a.zip/work/a.ipynb": ("1", ""),
             "windows.ipynb": ("1", ""),
             "2/new.ipynb": ("2", ""),
@@ -94,7 +94,7 @@ def test_a_zip_reads_as_a_folder_does_and_each_bad_file_is_only_its_own_trouble(
 
 def test_a_link_is_not_followed(folder, tmp_path):
     (tmp_path / "2.ipynb").symlink_to(folder / "release/1/assignment_05.ipynb")
-    assert "link" in found(folder, tmp_path)["2.ipynb"].trouble
+    assert "link" in found(folder, tmp_path)["2.ipynb"].error
 
 
 CANVAS = "Student,ID,SIS User ID,SIS Login ID,Section\nAda A,4101,1,a,X\nBob B,4102,2,b,X\n"
@@ -127,7 +127,7 @@ def test_a_class_in_a_zip_beside_a_late_file_is_read_whole(folder, tmp_path):
     files |= {"a.ipynb": sheets["00345"], "b.ipynb": sheets["../x"]}
     files["weili_2_55_work.zip"] = zipped({"1/inner.zip": zipped({"c.ipynb": sheets["2"]})})
     hand_in(tmp_path, {"week_2026_12_30.zip": zipped(files), "late/d.ipynb": sheets["1"]})
-    got = [s for s in found(folder, tmp_path).values() if not s.trouble]
+    got = [s for s in found(folder, tmp_path).values() if not s.error]
     assert {s.path[-7]: (s.student.id, bool(s.late)) for s in got} == {
         "a": ("00345", False),
         "b": ("../x", False),

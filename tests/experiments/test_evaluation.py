@@ -143,7 +143,7 @@ def counts(run):
 def test_a_resumed_run_goes_on_with_its_statistics(kind, tmp_path, monkeypatch):
     whole = train(MAKERS[kind], steps=256)
     with monkeypatch.context() as patch:
-        patch.setattr(training._Keeper, "on_step", lambda self, job: job.step < 128)
+        patch.setattr(training._RunCallback, "on_step", lambda self, job: job.step < 128)
         assert train(MAKERS[kind], steps=256, out=tmp_path).interrupted
     resumed = train(MAKERS[kind], steps=256, out=tmp_path)
     assert counts(resumed) == [n + 1 for n in counts(whole)]  # and the first start of new episodes

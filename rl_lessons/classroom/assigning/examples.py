@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...checking.judging import Sheet
 from ...checking.outcomes import GRADIENT, Outcome
 from ...checking.records import Answer, Case, Exercise
-from ...checking.trial import split_arguments
+from ...checking.running import split_arguments
 from ..tasks import Task, Variant
 from .variants import outcomes
 
@@ -26,7 +25,7 @@ def examples(task: Task, variant: Variant, exercise: Exercise) -> str:
     planted = [variant.planted, *([name] for name in variant.planted)] if variant.planted else []
     wrong = [*filter(None, [task.textbook(), *(task.answer(variant, *some) for some in planted)])]
     chosen: list[tuple[str, set[Answer]]] = []
-    for case in Sheet(exercise).cases:
+    for case in exercise.ordered_cases:
         (right,) = outcomes(exercise, exercise.solution, [case])
         results = [x for label, x in right.arrays.items() if not label.startswith(GRADIENT)]
         if sum(x.size for x in results) + case.size > _MOST_NUMBERS:
@@ -63,7 +62,7 @@ def _fails(code: str, name: str, answer: Answer) -> bool:
 def _example(task: Task, exercise: Exercise, case: Case, right: Outcome) -> str:
     leaves = [name for name in task.differentiable if name in case.inputs and case.smooth]
     lines = [
-        f"{name} = {_spelled(x)}{'.requires_grad_()' * (name in leaves)}"
+        f"{name} = {_as_code(x)}{'.requires_grad_()' * (name in leaves)}"
         for name, x in case.inputs.items()
     ]
     args, keywords = split_arguments(exercise, {name: name for name in case.inputs})
@@ -98,7 +97,7 @@ def _comparison(got: str, expected: np.ndarray, scale: float) -> list[str]:
     ]
 
 
-def _spelled(x: Any) -> str:
+def _as_code(x: Any) -> str:
     if not isinstance(x, torch.Tensor):
         return _numbers(x, 10) if isinstance(x, float) else repr(x)
     kind = "" if x.dtype in (torch.bool, torch.int64) and x.numel() else f", dtype={x.dtype}"

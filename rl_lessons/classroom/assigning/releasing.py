@@ -13,9 +13,9 @@ from ...course.table import LESSONS
 from ...experiments.progress import progress_bar
 from ..assignment import Assignment, Student
 from ..tasks import Task
-from .own import read_own
+from .custom import read_custom_exercise
 from .sheets import sheet
-from .variants import Dealer, stream
+from .variants import VariantSampler, derived_rng
 
 _STUDENTS_PER_LINE = 100
 
@@ -25,7 +25,7 @@ def assign(
     lessons: Sequence[str],
     roster: list[Student],
     own: Sequence[Path],
-    say: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> None:
     """Run again, it adds the students who are new, and leaves the others' problems as they are."""
     earlier, secret_file = Assignment.read(folder), folder / "secret"
@@ -42,20 +42,20 @@ def assign(
     # Those who have their variants come first, so that no new student is dealt one of them.
     order = sorted(assignment.students, key=lambda student: (not student.variants, student.id))
     for task in assignment.tasks:
-        dealer = Dealer(task, assignment.cases[task.name])
-        for student in _with_progress(order, f"Drawing versions of {task.name}", say):
+        sampler = VariantSampler(task, assignment.cases[task.name])
+        for student in _with_progress(order, f"Drawing versions of {task.name}", log):
             if task.name in student.variants:
-                dealer.keep(student.variants[task.name])
+                sampler.keep(student.variants[task.name])
             else:
-                rng = stream(secret, "variant", task.name, student.id)
-                student.variants[task.name] = dealer.deal(rng)
+                rng = derived_rng(secret, "variant", task.name, student.id)
+                student.variants[task.name] = sampler.sample(rng)
         if not task.twists[0]["numbers"]:
-            say(f"{task.name} has no NUMBERS, so it is the same for every student.")
+            log(f"{task.name} has no NUMBERS, so it is the same for every student.")
     sheets = {
         folder / "release" / student.folder / f"assignment_{lesson}.ipynb": nbformat.writes(
             sheet(assignment, student, lesson)
         )
-        for student in _with_progress(assignment.students, "Making sheets", say)
+        for student in _with_progress(assignment.students, "Making sheets", log)
         for lesson in assignment.lessons
     }
 
@@ -72,16 +72,16 @@ def assign(
         if not path.exists():
             write_whole(path, content)
     names = ", ".join(task.name for task in assignment.tasks)
-    say(f"Wrote sheets for {len(assignment.students)} students ({len(new)} new): {names}.")
+    log(f"Wrote sheets for {len(assignment.students)} students ({len(new)} new): {names}.")
     if kept:
-        say(f"{kept} were there already and differed. They are now in {folder / 'replaced'}.")
+        log(f"{kept} were there already and differed. They are now in {folder / 'replaced'}.")
     if gone := sorted({s.id for s in assignment.students} - {s.id for s in roster}):
-        say(f"Not in this roster, but kept: {', '.join(gone)}.")
-    say(f"Give each student their own folder in {folder / 'release'}. Keep the rest private.")
+        log(f"Not in this roster, but kept: {', '.join(gone)}.")
+    log(f"Give each student their own folder in {folder / 'release'}. Keep the rest private.")
 
 
 def _with_progress(
-    students: Sequence[Student], label: str, say: Callable[[str], None]
+    students: Sequence[Student], label: str, log: Callable[[str], None]
 ) -> Iterator[Student]:
     """A bar in a terminal. A pipe or a log gets a line for every hundred students."""
     with progress_bar(len(students), label, shown=True, unit="student") as show:
@@ -89,7 +89,7 @@ def _with_progress(
             yield student
             show(done)
             if done % _STUDENTS_PER_LINE == 0 and not sys.stderr.isatty():
-                say(f"{label}: {done} of {len(students)} students.")
+                log(f"{label}: {done} of {len(students)} students.")
 
 
 def _unused(path: Path) -> Path:
@@ -103,9 +103,9 @@ def _tasks(
 ) -> tuple[list[Task], dict[str, list[Case]]]:
     found = []
     for problem in (x for label in lessons for x in LESSONS[label].module("problems").PROBLEMS):
-        cases = problem.exercise.cases(stream(secret, "cases", problem.exercise.name))
+        cases = problem.exercise.cases(derived_rng(secret, "cases", problem.exercise.name))
         found.append((Task.of(problem), [case for case in cases if not case.advice]))
-    found += [read_own(path, stream(secret, "own cases")) for path in own]
+    found += [read_custom_exercise(path, derived_rng(secret, "own cases")) for path in own]
     names = [task.name for task, _ in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"Two problems are called {twice[0]}. Set another NAME in your file.")
@@ -158,7 +158,7 @@ def _enrol(assignment: Assignment, roster: list[Student], secret: bytes) -> list
             )
         for lesson in assignment.lessons:
             student.tickets[lesson] = (
-                "rl-" + stream(secret, "ticket", student.id, lesson).bytes(6).hex()
+                "rl-" + derived_rng(secret, "ticket", student.id, lesson).bytes(6).hex()
             )
         new.append(student)
     assignment.students += new

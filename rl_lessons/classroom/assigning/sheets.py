@@ -9,7 +9,7 @@ from nbgrader.preprocessors import ComputeChecksums, LockCells
 
 from ...checking.records import Case, Exercise
 from ...course.table import LESSONS
-from ...experiments.tables import literal
+from ...experiments.tables import escape_markdown
 from ..assignment import Assignment, Student
 from ..tasks import Task, Variant
 from .examples import examples
@@ -32,7 +32,8 @@ _STUB = "raise NotImplementedError  # replace this line with your answer"
 def sheet(assignment: Assignment, student: Student, lesson: str) -> nbformat.NotebookNode:
     ticket = student.tickets[lesson]
     title = f"# Assignment: {LESSONS[lesson]}"
-    owner = f"For **{literal(student.name)}** ({literal(student.id)}). Sheet `{ticket}`."
+    name, id_ = escape_markdown(student.name), escape_markdown(student.id)
+    owner = f"For **{name}** ({id_}). Sheet `{ticket}`."
     cells = [v4.new_markdown_cell(f"{title}\n\n{owner}\n\n{_RULES}"), v4.new_code_cell(IMPORTS)]
     for number, task in enumerate(assignment.tasks_of(lesson), 1):
         cells += problem_cells(
@@ -57,7 +58,9 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
     worth = f"{task.points:g} point{'s' * (task.points != 1)}"
     text = [f"## Problem {number}: `{task.name}` ({worth})", task.prompt]
     text.append(
-        task.says(variant) if task.kind == "own" else f"**Your version.** {task.says(variant)}"
+        task.twist_text(variant)
+        if task.kind == "own"
+        else f"**Your version.** {task.twist_text(variant)}"
     )
     if task.differentiable:
         names = "`, `".join(task.differentiable)

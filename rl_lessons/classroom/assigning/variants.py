@@ -10,20 +10,20 @@ import numpy as np
 
 from ...checking.outcomes import Outcome
 from ...checking.records import Answer, Case, Exercise
-from ...checking.trial import AS_GIVEN, EXACT, Form, run
+from ...checking.running import AS_GIVEN, EXACT, InputFormat, run
 from ..tasks import Task, Variant
 
 _TRIES = 300
 _Results = Callable[[int], Outcome]
 
 
-def stream(secret: bytes, *purpose: str) -> np.random.Generator:
+def derived_rng(secret: bytes, *purpose: str) -> np.random.Generator:
     digest = hmac.digest(secret, repr(purpose).encode(), "sha256")
     return np.random.default_rng(int.from_bytes(digest))
 
 
 def outcomes(
-    exercise: Exercise, answer: Answer, cases: Iterable[Case], form: Form = AS_GIVEN
+    exercise: Exercise, answer: Answer, cases: Iterable[Case], form: InputFormat = AS_GIVEN
 ) -> list[Outcome]:
     return [
         run(exercise, answer, case, form=form, gradients=_derives(exercise, case)) for case in cases
@@ -34,27 +34,27 @@ def _derives(exercise: Exercise, case: Case) -> bool:
     return exercise.needs_gradient and case.smooth
 
 
-class Dealer:
+class VariantSampler:
     """Variants are told apart by what they compute on the cases that will grade them."""
 
     def __init__(self, task: Task, cases: list[Case]) -> None:
         self.task, self.cases = task, cases
         self._taken: dict[tuple[int, ...], list[tuple[float, np.ndarray]]] = {}
-        self._dealt: set[str] = set()
+        self._drawn: set[str] = set()
         self._varies = any(twist["numbers"] for twist in task.twists)
 
     def keep(self, variant: Variant) -> None:
         """Note one that an earlier run dealt."""
         self._claim(self._values(self.task.exercise(variant, self.cases), variant))
 
-    def deal(self, rng: np.random.Generator) -> Variant:
+    def sample(self, rng: np.random.Generator) -> Variant:
         for _ in range(_TRIES):
             twist = int(rng.integers(len(self.task.twists)))
             ranges = self.task.twists[twist]["numbers"]
             variant = Variant(twist, {name: _number(rng, *ends) for name, ends in ranges.items()})
-            if self._varies and repr(variant) in self._dealt:
+            if self._varies and repr(variant) in self._drawn:
                 continue
-            self._dealt.add(repr(variant))
+            self._drawn.add(repr(variant))
             exercise = self.task.exercise(variant, self.cases)
             right = self._on_demand(exercise, exercise.solution, EXACT)
             values = self._values(exercise, variant)
@@ -104,7 +104,9 @@ class Dealer:
         taken.append((total, values))
         return True
 
-    def _on_demand(self, exercise: Exercise, answer: Answer, form: Form = AS_GIVEN) -> _Results:
+    def _on_demand(
+        self, exercise: Exercise, answer: Answer, form: InputFormat = AS_GIVEN
+    ) -> _Results:
         """The outcome of a case by its index. Two answers mostly differ on one of the first."""
         return functools.cache(lambda i: outcomes(exercise, answer, [self.cases[i]], form)[0])
 

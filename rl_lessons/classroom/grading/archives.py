@@ -11,14 +11,14 @@ from typing import IO
 LARGEST_FILE, LARGEST_INNER_ZIP, MOST_FILES = 20_000_000, 500_000_000, 50_000
 # One zip packs at best about 1,030 to 1, so only zips of zips that are made to explode pass this.
 _MOST_PACKED, _DEEPEST = 2000, 4
-_LITTER = {"__MACOSX", ".ipynb_checkpoints", ".git", ".venv", "__pycache__"}
-_LITTER |= {".DS_Store", "Thumbs.db"}
+_IGNORED = {"__MACOSX", ".ipynb_checkpoints", ".git", ".venv", "__pycache__"}
+_IGNORED |= {".DS_Store", "Thumbs.db"}
 _UNREADABLE = (OSError, RuntimeError, EOFError, ValueError, zipfile.BadZipFile, zlib.error)
 
 File = tuple[str, bytes | str]
 
 
-def files_in(source: Path, passed_over: Container[Path]) -> Iterator[File]:
+def files_in(source: Path, excluded: Container[Path]) -> Iterator[File]:
     """Each file's path, with its bytes or why they cannot be had."""
     if source.is_file() and _is_zip(source.name):
         try:
@@ -28,9 +28,9 @@ def files_in(source: Path, passed_over: Container[Path]) -> Iterator[File]:
         return
     paths = [source] if source.is_file() else []
     for folder, folders, names in os.walk(source):
-        wanted = (name for name in folders if Path(folder, name).resolve() not in passed_over)
-        folders[:] = sorted(set(wanted) - _LITTER)
-        paths += [Path(folder, name) for name in sorted(names) if not _is_litter(name)]
+        wanted = (name for name in folders if Path(folder, name).resolve() not in excluded)
+        folders[:] = sorted(set(wanted) - _IGNORED)
+        paths += [Path(folder, name) for name in sorted(names) if not _is_ignored(name)]
         _require_few(len(paths))
     for path in paths:
         name = path.name if path == source else path.relative_to(source).as_posix()
@@ -51,7 +51,7 @@ def _members(source: Path | IO[bytes], prefix: str, allowed: float, depth: int) 
     """`allowed` is the bytes that it may unpack to, which the zips within it share by size."""
     with zipfile.ZipFile(source) as archive:
         members = {m.filename.replace("\\", "/"): m for m in archive.infolist() if not m.is_dir()}
-        members = {name: members[name] for name in sorted(members) if not _is_litter(name)}
+        members = {name: members[name] for name in sorted(members) if not _is_ignored(name)}
         _require_few(len(members))
         if depth > _DEEPEST or sum(m.file_size for m in members.values()) > allowed:
             raise ValueError("it unpacks to far more than any coursework")
@@ -83,6 +83,6 @@ def _is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def _is_litter(path: str) -> bool:
+def _is_ignored(path: str) -> bool:
     parts = path.split("/")
-    return not _LITTER.isdisjoint(parts) or parts[-1].startswith("._")
+    return not _IGNORED.isdisjoint(parts) or parts[-1].startswith("._")

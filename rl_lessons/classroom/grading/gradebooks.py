@@ -13,7 +13,7 @@ from nbgrader.api import Gradebook
 
 from ..assignment import Assignment
 from ..tasks import Task
-from .records import Standing
+from .grades import Grade
 
 ROW_KEY = "row_key"
 
@@ -36,7 +36,7 @@ def column_of(task: Task) -> str:
     return f"{task.lesson}_{task.name}"
 
 
-def grade_row(assignment: Assignment, own: Standing) -> dict[str, str]:
+def grade_row(assignment: Assignment, own: Grade) -> dict[str, str]:
     numbers = {"score": own.score, "out_of": assignment.points}
     numbers |= {column_of(task): own.points[task.name] for task in assignment.tasks}
     row = {"id": own.student.id, "name": own.student.name}
@@ -66,7 +66,7 @@ def _empty_gradebook() -> Gradebook:
         return Gradebook("sqlite:///:memory:")
 
 
-def gradebook(name: str, assignment: Assignment, standings: list[Standing]) -> bytes:
+def gradebook(name: str, assignment: Assignment, grades: list[Grade]) -> bytes:
     """For `nbgrader export`, and for the plug-ins that send its marks to a learning platform."""
     # nbgrader's own way of adding a submission makes SQLAlchemy warn.
     with warnings.catch_warnings(action="ignore"), _empty_gradebook() as book:
@@ -75,15 +75,15 @@ def gradebook(name: str, assignment: Assignment, standings: list[Standing]) -> b
             book.add_notebook(sheet := f"assignment_{lesson}", name)
             for task in assignment.tasks_of(lesson):
                 book.add_grade_cell(task.name, sheet, name, max_score=task.points, cell_type="code")
-        for own in standings:
+        for own in grades:
             student = as_text(own.student.id)
             book.add_student(student, last_name=as_text(own.student.name))
             notebooks = book.add_submission(name, student).notebooks
-            grades = [grade for notebook in notebooks for grade in notebook.grades]
-            for grade in grades:
-                grade.auto_score, grade.needs_manual_grade = own.automatic[grade.name], False
-                if own.points[grade.name] != grade.auto_score:
-                    grade.manual_score = own.points[grade.name]
-            grades[0].extra_credit = own.score - sum(own.points.values()) or None
+            cells = [cell for notebook in notebooks for cell in notebook.grades]
+            for cell in cells:
+                cell.auto_score, cell.needs_manual_grade = own.automatic[cell.name], False
+                if own.points[cell.name] != cell.auto_score:
+                    cell.manual_score = own.points[cell.name]
+            cells[0].extra_credit = own.score - sum(own.points.values()) or None
         book.db.commit()
         return book.db.connection().connection.driver_connection.serialize()

@@ -1,6 +1,5 @@
 """All that grading remembers of an assignment, so that a later run only adds to it."""
 
-import dataclasses
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,6 +11,7 @@ from ..assignment import Assignment
 from .submissions import Submission
 
 LEDGER, _VERSION = "ledger.json", 1
+_ERROR_KEY = "trouble"  # what the file calls a submission's `error`
 Row = dict[str, str]
 
 
@@ -46,6 +46,8 @@ class Ledger:
 
     def write(self, folder: Path) -> None:
         listed = [vars(s) | {"student": s.student and s.student.id} for s in self.submissions]
+        for entry in listed:
+            entry[_ERROR_KEY] = entry.pop("error")
         record = {"version": _VERSION} | vars(self) | {"submissions": listed}
         write_whole(folder / LEDGER, json.dumps(record).encode())
 
@@ -59,7 +61,8 @@ class Ledger:
             if record.pop("version") > _VERSION:
                 raise OSError(f"{path} was written by a later release. Upgrade rl_lessons.")
             listed = [own | {"student": students[own["student"]]} for own in record["submissions"]]
-            return dataclasses.replace(cls(**record), submissions=[Submission(**s) for s in listed])
+            submissions = [Submission(error=entry.pop(_ERROR_KEY), **entry) for entry in listed]
+            return cls(**record | {"submissions": submissions})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"{path} is damaged ({error!r}). Restore it from a backup, or delete it and grade "
@@ -73,4 +76,4 @@ def _content(submission: Submission) -> str:
 
 def _identity(submission: Submission) -> tuple[object, ...]:
     owner = submission.student.id if submission.student else [submission.path]
-    return repr(owner), submission.lesson, submission.trouble, _content(submission)
+    return repr(owner), submission.lesson, submission.error, _content(submission)

@@ -15,7 +15,7 @@ from ...course.table import LESSONS
 from ...drawing.outputs import png
 from ...drawing.style import WRONG, picture
 from ..assignment import Assignment
-from .records import Standing
+from .grades import Grade
 from .submissions import Submission
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
@@ -29,7 +29,7 @@ text-align: left; vertical-align: top }</style>"""
 _SHOWN = 12
 
 
-class Common(NamedTuple):
+class MistakeCount(NamedTuple):
     mistake: str
     problem: str
     lesson: str
@@ -40,17 +40,19 @@ class Common(NamedTuple):
         return len(self.names)
 
 
-def commonest(assignment: Assignment, standings: list[Standing]) -> list[Common]:
+def count_mistakes(assignment: Assignment, grades: list[Grade]) -> list[MistakeCount]:
     names = defaultdict(list)
-    for own in standings:
+    for own in grades:
         for task in assignment.tasks:
             mark = own.marks[task.name]
             for mistake in mark.mistakes or ["no known mistake"] * (mark.verdict == "wrong"):
                 names[mistake, task.name, task.lesson].append(own.student.name)
-    return sorted((Common(*key, who) for key, who in names.items()), key=lambda c: -c.students)
+    return sorted(
+        (MistakeCount(*key, who) for key, who in names.items()), key=lambda c: -c.students
+    )
 
 
-def mistakes_picture(common: list[Common], students: int) -> bytes:
+def mistakes_picture(common: list[MistakeCount], students: int) -> bytes:
     top = common[:_SHOWN]
 
     def draw(ax: Axes) -> None:
@@ -82,7 +84,7 @@ def _items(lines: Iterable[str]) -> str:
     return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
 
 
-def feedback_page(assignment: Assignment, own: Standing) -> str:
+def feedback_page(assignment: Assignment, own: Grade) -> str:
     score = f"Score: {own.score:g} of {assignment.points:g}."
     parts = [f"<p>Id {escape(own.student.id)}. <b>{score}</b></p>"]
     parts += [_items(own.notes)] * bool(own.notes)
@@ -101,23 +103,23 @@ def with_remarks(page: str, remarks: list[str]) -> bytes:
 
 
 def report_page(
-    assignment: Assignment, standings: list[Standing], strays: list[Submission], chart: bytes
+    assignment: Assignment, grades: list[Grade], unmatched_files: list[Submission], chart: bytes
 ) -> bytes:
-    def named(own: Standing) -> list[str]:
+    def named(own: Grade) -> list[str]:
         link = f'<a href="feedback/{quote(own.student.folder)}.html">{escape(own.student.name)}</a>'
         return [escape(own.student.id), link, f"{own.score:g} of {assignment.points:g}"]
 
     def tally(name: str) -> str:
-        verdicts = Counter(own.marks[name].verdict for own in standings)
+        verdicts = Counter(own.marks[name].verdict for own in grades)
         return ", ".join(f"{n} {escape(verdict)}" for verdict, n in verdicts.most_common())
 
-    common = commonest(assignment, standings)
+    common = count_mistakes(assignment, grades)
     alt = escape("; ".join(f"{r.mistake} in {r.problem}: {r.students}" for r in common[:_SHOWN]))
     encoded = base64.b64encode(chart).decode()
-    mean = sum(own.score for own in standings) / len(standings)
+    mean = sum(own.score for own in grades) / len(grades)
     parts = [
-        f"<p>{len(standings)} students. The maximum is {assignment.points:g}, the mean "
-        f"{mean:.2f}, and the highest score {max(own.score for own in standings):g}.</p>",
+        f"<p>{len(grades)} students. The maximum is {assignment.points:g}, the mean "
+        f"{mean:.2f}, and the highest score {max(own.score for own in grades):g}.</p>",
         f'<img src="data:image/png;base64,{encoded}" alt="Mistakes. {alt}">',
         "<h2>Mistakes</h2>",
         _table(
@@ -130,15 +132,15 @@ def report_page(
             ([escape(t.name), str(LESSONS[t.lesson]), tally(t.name)] for t in assignment.tasks),
         ),
     ]
-    if troubled := [own for own in standings if own.troubles]:
-        rows = ([*named(own), escape(own.status), _items(own.notes)] for own in troubled)
+    if flagged := [own for own in grades if own.flags]:
+        rows = ([*named(own), escape(own.status), _items(own.notes)] for own in flagged)
         parts += ["<h2>To look at</h2>", _table(["id", "name", "score", "status", "notes"], rows)]
-    if strays:
+    if unmatched_files:
         parts += [
             "<h2>Files that are nobody's</h2><p>To have one marked, put it in a folder that is "
             "named by its student's id, and grade again.</p>",
-            _items(stray.described for stray in strays),
+            _items(file.description for file in unmatched_files),
         ]
-    rows = ([*named(own), escape(own.status), own.received] for own in standings)
+    rows = ([*named(own), escape(own.status), own.received] for own in grades)
     parts += ["<h2>Everyone</h2>", _table(["id", "name", "score", "status", "first graded"], rows)]
     return _page("How the class did", parts).encode()

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import psutil
 
 from ..assigning.sheets import IMPORTS
-from . import inside
+from . import worker
 from .sandbox import ADVICE, Sandbox, last_line
 
 _TICK, _START_UP, _TO_STOP, _LARGEST_RESULT = 0.1, 300, 2, 50_000_000
@@ -53,7 +53,7 @@ class Attempt:
         self._steps, self._limits = steps, limits
         self._reports: list[Any] = []  # one to say that it is ready, and then one a step
         self._cpu: dict[psutil.Process, float] = {}
-        launch = ["-c", f"from {inside.__name__} import main; main()"]
+        launch = ["-c", f"from {worker.__name__} import main; main()"]
         with (
             tempfile.TemporaryDirectory(prefix="grading", ignore_cleanup_errors=True) as scratch,
             suppress(BrokenPipeError),  # from closing the input of a process that has died
@@ -78,10 +78,10 @@ class Attempt:
         if len(self.results) < len(steps):
             self.fatal = why or "crashed the kernel"
 
-    def _send(self, order: bytes) -> None:
+    def _send(self, command: bytes) -> None:
         assert self._process.stdin is not None
         with suppress(OSError):
-            self._process.stdin.write(order)
+            self._process.stdin.write(command)
             self._process.stdin.flush()
 
     def _read(self, reports: IO[bytes]) -> None:

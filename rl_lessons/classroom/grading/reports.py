@@ -9,9 +9,9 @@ from ..._files import write_or_set_aside, write_whole
 from ..assignment import Assignment
 from .edits import NotATable, collect_edits, paragraphs, remarks
 from .gradebooks import ROW_KEY, column_of, csv_file, grade_row, gradebook
+from .grades import Grade
 from .ledger import Ledger
-from .pages import commonest, feedback_page, mistakes_picture, report_page, with_remarks
-from .records import Standing
+from .pages import count_mistakes, feedback_page, mistakes_picture, report_page, with_remarks
 from .submissions import Submission
 from .uploads import upload_csv
 
@@ -19,7 +19,7 @@ _LISTED = 20
 
 
 def write_reports(
-    folder: Path, assignment: Assignment, standings: list[Standing], ledger: Ledger
+    folder: Path, assignment: Assignment, grades: list[Grade], ledger: Ledger
 ) -> Iterator[str]:
     """Gives the lines to tell the lecturer."""
     # Those that were written beside a locked grades.csv may have been edited too.
@@ -33,7 +33,7 @@ def write_reports(
             yield f"No change of yours could be read from {path}: {error}"
 
     pages, rows = {}, []
-    for own in standings:
+    for own in grades:
         id_, name = own.student.id, f"feedback/{own.student.folder}.html"
         written = ledger.paragraphs.get(id_, [])
         own.remarks = remarks(folder / name, written)
@@ -47,15 +47,15 @@ def write_reports(
         ledger.rows.pop(row[ROW_KEY], None)  # so that each student's latest comes last
         ledger.rows[row[ROW_KEY]] = row
 
-    title, strays = folder.resolve().name, [s for s in ledger.submissions if not s.student]
-    chart = mistakes_picture(commonest(assignment, standings), len(standings))
-    upload, left_out = upload_csv(title, assignment.points, standings)
+    title, unmatched_files = folder.resolve().name, [s for s in ledger.submissions if not s.student]
+    chart = mistakes_picture(count_mistakes(assignment, grades), len(grades))
+    upload, left_out = upload_csv(title, assignment.points, grades)
     files = {
         "grades.csv": csv_file(rows),
         "upload.csv": upload,
-        "gradebook.db": gradebook(title, assignment, standings),
+        "gradebook.db": gradebook(title, assignment, grades),
         "mistakes.png": chart,
-        "report.html": report_page(assignment, standings, strays, chart),
+        "report.html": report_page(assignment, grades, unmatched_files, chart),
     }
     ledger.write(folder)
     for path in tables:
@@ -72,21 +72,21 @@ def write_reports(
                     stale.unlink()
 
     yield from _listed(
-        [f"{s.student.id} ({s.student.name}): {s.status}" for s in standings if s.troubles]
+        [f"{s.student.id} ({s.student.name}): {s.status}" for s in grades if s.flags]
     )
-    yield from questions(strays)
+    yield from unmatched_lines(unmatched_files)
     if left_out:
         names = ", ".join(own.student.name for own in left_out[:_LISTED])
         yield f"Not in upload.csv: {names}. Run `assign` with a roster that has everyone."
-    mean = sum(own.score for own in standings) / len(standings)
-    yield f"{len(standings)} students, with a mean of {mean:.2f} of {assignment.points:g}."
+    mean = sum(own.score for own in grades) / len(grades)
+    yield f"{len(grades)} students, with a mean of {mean:.2f} of {assignment.points:g}."
     yield f"Wrote grades.csv, upload.csv, feedback/, mistakes.png and report.html in {folder}."
 
 
-def questions(strays: list[Submission]) -> list[str]:
+def unmatched_lines(unmatched_files: list[Submission]) -> list[str]:
     ask = "Whose are these? To have one marked, put it in a folder named by its student's id."
-    doubtful_first = sorted(strays, key=lambda stray: not stray.cells)
-    return [ask, *_listed([stray.described for stray in doubtful_first])] if strays else []
+    doubtful_first = sorted(unmatched_files, key=lambda file: not file.cells)
+    return [ask, *_listed([file.description for file in doubtful_first])] if unmatched_files else []
 
 
 def _listed(lines: list[str]) -> list[str]:

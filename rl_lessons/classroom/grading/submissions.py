@@ -13,13 +13,13 @@ from ..assignment import TICKET, Assignment, Student
 from .archives import files_in
 from .owners import Owners
 
-ELSEWHERE = "it is a sheet of another assignment"
+OTHER_ASSIGNMENT = "it is a sheet of another assignment"
 _LONGEST_CODE = 1_000_000
 
 
 @dataclass
 class Submission:
-    """`cells` is its code, with each cell's number. `trouble` is why it cannot be marked.
+    """`cells` is its code, with each cell's number. `error` is why it cannot be marked.
 
     `late` is None where nothing says. `received` is when the grader first saw it.
     """
@@ -28,24 +28,24 @@ class Submission:
     student: Student | None = None
     lesson: str | None = None
     cells: list[tuple[int, str]] = field(default_factory=list)
-    trouble: str = ""
+    error: str = ""
     notes: list[str] = field(default_factory=list)
     late: bool | None = None
     received: str = ""
 
     @property
-    def described(self) -> str:
-        return " ".join([f"{self.path}{f': {self.trouble}' * bool(self.trouble)}.", *self.notes])
+    def description(self) -> str:
+        return " ".join([f"{self.path}{f': {self.error}' * bool(self.trouble)}.", *self.notes])
 
 
 def find_submissions(
-    source: Path, assignment: Assignment, passed_over: Container[Path] = ()
+    source: Path, assignment: Assignment, excluded: Container[Path] = ()
 ) -> list[Submission]:
     """Those that were made from a sheet come first."""
     if not source.exists():
         raise ValueError(f"{source} does not exist. Give the folder or the zip of submissions.")
     tickets = {t: (s, lesson) for s in assignment.students for lesson, t in s.tickets.items()}
-    found = [_read(*file, assignment, tickets) for file in files_in(source, passed_over)]
+    found = [_read(*file, assignment, tickets) for file in files_in(source, excluded)]
     if not found:
         raise ValueError(f"There are no files in {source}.")
     found.sort(key=lambda submission: submission.student is None)
@@ -87,7 +87,7 @@ def _read(
         submission.cells, submission.notes = _code(text, {task.name for task in assignment.tasks})
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         broken = "it is damaged" if made_for or path.endswith(".ipynb") else "it is not a notebook"
-        submission.trouble = content if isinstance(content, str) else broken
+        submission.error = content if isinstance(content, str) else broken
     code = "\n".join(source for _, source in submission.cells)
     defined = [t.lesson for t in assignment.tasks if re.search(rf"def {t.name}\b", code)]
     named = re.findall(
@@ -96,11 +96,11 @@ def _read(
     only = assignment.lessons if len(assignment.lessons) == 1 else []
     submission.lesson = lesson or next(iter([*defined, *named, *only]), None)
     if len(code) > _LONGEST_CODE:
-        submission.cells, submission.trouble = [], "it has over a million characters of code"
+        submission.cells, submission.error = [], "it has over a million characters of code"
     elif printed and not made_for and not defined:
-        submission.trouble = ELSEWHERE
+        submission.error = OTHER_ASSIGNMENT
     elif not submission.lesson:
-        submission.trouble = submission.trouble or "it answers none of the problems"
+        submission.error = submission.error or "it answers none of the problems"
     return submission
 
 

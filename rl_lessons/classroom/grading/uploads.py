@@ -4,15 +4,15 @@ import re
 from collections import Counter
 
 from .gradebooks import csv_file
-from .records import Standing
+from .grades import Grade
 
 
-def upload_csv(title: str, most: float, standings: list[Standing]) -> tuple[bytes, list[Standing]]:
+def upload_csv(title: str, most: float, grades: list[Grade]) -> tuple[bytes, list[Grade]]:
     """And those who are left out, since they came from another kind of roster than the rest."""
-    kinds = Counter(own.student.platform for own in standings)
+    kinds = Counter(own.student.platform for own in grades)
     platform = max(kinds, key=lambda kind: (bool(kind), kinds[kind]))
     rows = []
-    for own in (own for own in standings if own.student.platform == platform):
+    for own in (own for own in grades if own.student.platform == platform):
         row = own.student.columns or {"id": own.student.id, "name": own.student.name}
         if platform == "moodle":  # a worksheet is out of its own maximum, and skips any mark above
             maximum = own.student.cell("maximum grade")
@@ -25,4 +25,4 @@ def upload_csv(title: str, most: float, standings: list[Standing]) -> tuple[byte
         widest = max(rows, key=len)
         first, *_, last = widest
         rows.insert(0, dict.fromkeys(widest, "") | {first: "Points Possible", last: f"{most:g}"})
-    return csv_file(rows), [own for own in standings if own.student.platform != platform]
+    return csv_file(rows), [own for own in grades if own.student.platform != platform]

@@ -51,17 +51,17 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def build_site(out: Path, say: Callable[[str], None]) -> None:
+def build_site(out: Path, log: Callable[[str], None]) -> None:
     """No lesson is run. `out` is not touched until the whole site has been built elsewhere."""
     check_folder(out)
-    say("Building the site from the saved lessons.")
+    log("Building the site from the saved lessons.")
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch).resolve()
         gather(work / "source")
         for warning in render(work):
-            say(warning)
+            log(warning)
         publish(work / "html", out)
-    say(f"Open {out / 'index.html'}, or copy the folder to any web server.")
+    log(f"Open {out / 'index.html'}, or copy the folder to any web server.")
 
 
 def render(work: Path) -> list[str]:
@@ -78,5 +78,5 @@ def render(work: Path) -> list[str]:
         katex.FOLDER, html / "_static/katex", ignore=unwanted, copy_function=shutil.copyfile
     )
     (html / ".buildinfo").unlink()  # it hashes temporary paths, so it would differ in every build
-    said = strip_escape_sequences(warnings.getvalue())
-    return said.replace(f"{source}{os.sep}", "").splitlines()
+    output = strip_escape_sequences(warnings.getvalue())
+    return output.replace(f"{source}{os.sep}", "").splitlines()

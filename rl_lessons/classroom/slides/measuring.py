@@ -14,7 +14,7 @@ from markdown_it.tree import SyntaxTreeNode
 from .markup import tree
 
 WIDTH = 1160
-ROOM = 636  # under the title
+BODY_HEIGHT = 636  # under the title
 GAP = 12
 TEXT = 24
 DENSE_TEXT = 20  # for what must stay on one slide, such as a question and its answers
@@ -99,7 +99,7 @@ def _table(table: SyntaxTreeNode, width: float) -> float:
     share = min(1, max(0, spare) / (sum(most) - sum(least)))
     widths = [low + share * (high - low) for low, high in zip(least, most, strict=True)]
     heights = (
-        max(_text(cell, room, _TABLE) for cell, room in zip(row, widths, strict=True))
+        max(_text(cell, available, _TABLE) for cell, available in zip(row, widths, strict=True))
         for row in rows
     )
     return sum(row + 11 for row in heights) + GAP

@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 
 from .markup import fenced
-from .measuring import DENSE_TEXT, GAP, ROOM, WIDTH, height
+from .measuring import BODY_HEIGHT, DENSE_TEXT, GAP, WIDTH, height
 from .splitting import kind, pieces, tallest
 
 Cell = dict[str, Any]
@@ -38,8 +38,8 @@ class Part:
     picture: int = 0  # its height. A live widget fits its controls into that too
 
 
-def text_parts(markdown: str, room: float = ROOM) -> list[Part]:
-    return [Part(piece, height(piece), kind(piece)) for piece in pieces(markdown, room)]
+def text_parts(markdown: str, limit: float = BODY_HEIGHT) -> list[Part]:
+    return [Part(piece, height(piece), kind(piece)) for piece in pieces(markdown, limit)]
 
 
 def imports(cell: Cell) -> str:
@@ -49,23 +49,23 @@ def imports(cell: Cell) -> str:
     return cell["source"].strip().removesuffix(rest).strip() if is_set_up else ""
 
 
-def code_parts(cell: Cell, room: float = ROOM) -> list[Part]:
+def code_parts(cell: Cell, limit: float = BODY_HEIGHT) -> list[Part]:
     """Exactly one of the parts holds the cell."""
     source = cell["source"].strip().removeprefix(imports(cell)).strip()
     quiet = not source or (bool(_KIT_CALL.fullmatch(source)) and bool(cell["outputs"]))
     code = "" if quiet else fenced(source, "python")
     caption = source if quiet else ""
 
-    if code and (both := _live(cell, code, room)):
+    if code and (both := _live(cell, code, limit)):
         return [both]
     listing = text_parts(code)
-    if cell["outputs"] and (output := _live(cell, "", room) or _live(cell, "", ROOM)):
+    if cell["outputs"] and (output := _live(cell, "", limit) or _live(cell, "", BODY_HEIGHT)):
         return [*listing, replace(output, caption=caption)]
 
     copies = [
         part
         for text, natural in _outputs(cell)
-        for part in ([_picture(text, natural, ROOM)] if natural else _copy(text))
+        for part in ([_picture(text, natural, BODY_HEIGHT)] if natural else _copy(text))
     ]
     if len(listing) == 1:
         return [replace(listing[0], cell=cell, tags=("no-output",)), *copies]
@@ -82,17 +82,17 @@ def _copy(output: str) -> list[Part]:
     """An exercise stays in one part, if only its solution was too long."""
     parts = text_parts(output)
     whole = "\n\n".join(part.markdown for part in parts)
-    return [Part(whole, tallest(whole), "fold")] if tallest(whole) <= ROOM else parts
+    return [Part(whole, tallest(whole), "fold")] if tallest(whole) <= BODY_HEIGHT else parts
 
 
-def _live(cell: Cell, code: str, room: float) -> Part | None:
-    """The code, if any, and all the outputs as one part, or None if they need more than `room`."""
+def _live(cell: Cell, code: str, limit: float) -> Part | None:
+    """The code, if any, and all the outputs as one part, or None if they need more than `limit`."""
     outputs, tags = _outputs(cell), () if code else ("no-input",)
     text = "\n\n".join([code, *(text for text, natural in outputs if not natural)]).strip()
     pictures = [natural for _, natural in outputs if natural]
     used = tallest(text)
     if pictures:
-        each = (room - used) / len(pictures)
+        each = (limit - used) / len(pictures)
         if each - GAP < _SMALLEST_PICTURE * max(pictures):
             return None
         size = _picture("", max(pictures), each).picture
@@ -100,15 +100,15 @@ def _live(cell: Cell, code: str, room: float) -> Part | None:
         markdown = "\n\n".join([code, *shown]).strip()
         return Part(markdown, used + len(pictures) * (size + GAP), "picture", cell, tags, "", size)
     shape = "fold" if "</summary>\n" in text and "```python" not in text else "cell"
-    if used <= room:
+    if used <= limit:
         return Part(text, used, shape, cell, tags)
-    if "<details" in text and "```" not in text and height(text, DENSE_TEXT) <= room:
-        return Part(text, room, shape, cell, (*tags, "dense"))
+    if "<details" in text and "```" not in text and height(text, DENSE_TEXT) <= limit:
+        return Part(text, limit, shape, cell, (*tags, "dense"))
     return None
 
 
-def _picture(tag: str, natural: int, room: float) -> Part:
-    size = int(min(natural * WIDTH / 1000, _TALLEST_PICTURE, room - GAP))
+def _picture(tag: str, natural: int, limit: float) -> Part:
+    size = int(min(natural * WIDTH / 1000, _TALLEST_PICTURE, limit - GAP))
     return Part(_sized(tag, size), size + GAP, "picture", picture=size)
 
 

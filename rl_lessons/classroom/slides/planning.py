@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from .markup import fenced
-from .measuring import DENSE_TEXT, LARGE_TEXT, ROOM, TEXT, height, lines
+from .measuring import BODY_HEIGHT, DENSE_TEXT, LARGE_TEXT, TEXT, height, lines
 from .parts import Cell, Part, code_parts, imports, shrunk, text_parts
 from .splitting import cheapest_runs
 
@@ -43,30 +43,30 @@ def _parts(cells: list[Cell]) -> list[Part]:
     for cell, after in zip(cells, [*cells[1:], {"source": ""}], strict=True):
         if cell["cell_type"] == "code":
             is_widget = "**Try" in after["source"]
-            parts += code_parts(cell, ROOM - _UNDER_A_WIDGET if is_widget else ROOM)
+            parts += code_parts(cell, BODY_HEIGHT - _UNDER_A_WIDGET if is_widget else BODY_HEIGHT)
         else:
             parts += text_parts(cell["source"])
     return parts
 
 
 def _slides(title: str, level: int, parts: list[Part]) -> list[Slide]:
-    room = ROOM - (lines(f"# {title}", _TITLE) - 1) * _TITLE_LINE
+    limit = BODY_HEIGHT - (lines(f"# {title}", _TITLE) - 1) * _TITLE_LINE
     slides: list[Slide] = []
     start = 0
     for index, part in enumerate(parts):
         if part.kind == "picture" and (count := _instructions(parts[index + 1 :])):
             text = parts[index + 1 : index + 1 + count]
             early = []
-            while len(text) > 1 and not _beside(part, text, room):
+            while len(text) > 1 and not _beside(part, text, limit):
                 if "**Try" in text[-1].markdown:
                     early.append(text.pop(0))
                 else:
                     text.pop()
-            slides += [Slide(title, run) for run in _packed([*parts[start:index], *early], room)]
-            together = _beside(part, text, room) or [part]
+            slides += [Slide(title, run) for run in _packed([*parts[start:index], *early], limit)]
+            together = _beside(part, text, limit) or [part]
             slides.append(Slide(title, together))
             start = index + len(early) + len(together)
-    slides += [Slide(title, run) for run in _packed(parts[start:], room)]
+    slides += [Slide(title, run) for run in _packed(parts[start:], limit)]
     first_slide, *others = map(_enlarged, slides or [Slide(title, [])])
     return [replace(first_slide, level=level), *others]
 
@@ -75,16 +75,16 @@ def _enlarged(slide: Slide) -> Slide:
     """A slide with only a little text gets bigger letters."""
     if any(part.kind not in _PROSE for part in slide.parts):
         return slide
-    if sum(height(part.markdown, LARGE_TEXT) for part in slide.parts) > 0.85 * ROOM:
+    if sum(height(part.markdown, LARGE_TEXT) for part in slide.parts) > 0.85 * BODY_HEIGHT:
         return slide
     return replace(slide, parts=[replace(part, tags=("large",)) for part in slide.parts])
 
 
-def _beside(widget: Part, text: list[Part], room: float) -> list[Part]:
+def _beside(widget: Part, text: list[Part], limit: float) -> list[Part]:
     """A widget and its text on one slide, with both made smaller if need be. Empty if too long."""
     for size, tags in ((TEXT, ()), (DENSE_TEXT, ("dense",))):
         under = [replace(part, height=height(part.markdown, size), tags=tags) for part in text]
-        excess = math.ceil(max(0, widget.height + sum(part.height for part in under) - room))
+        excess = math.ceil(max(0, widget.height + sum(part.height for part in under) - limit))
         if not excess or widget.picture - excess >= _SMALLEST_WIDGET:
             return [shrunk(widget, excess), *under]
     return []
@@ -96,28 +96,30 @@ def _instructions(following: list[Part]) -> int:
     for index, part in enumerate(following):
         if part.kind != "paragraph":
             break
-        carries_on = 0 < count == index and part.markdown.startswith(("Then ", "Now "))
-        if "**Try" in part.markdown or (carries_on and not part.markdown.endswith(":")):
+        continues = 0 < count == index and part.markdown.startswith(("Then ", "Now "))
+        if "**Try" in part.markdown or (continues and not part.markdown.endswith(":")):
             count = index + 1
     return count
 
 
-def _packed(parts: list[Part], room: float) -> list[list[Part]]:
+def _packed(parts: list[Part], limit: float) -> list[list[Part]]:
     def cost(start: int, end: int) -> float | None:
         run = parts[start:end]
         used = sum(part.height for part in run)
         # What follows a question usually answers it, so it has to wait for the next slide.
-        tells = any(a.kind == "fold" and (b.kind != "fold" or b.cell) for a, b in pairwise(run))
-        if len(run) > 1 and (used > room or tells):
+        reveals_answer = any(
+            a.kind == "fold" and (b.kind != "fold" or b.cell) for a, b in pairwise(run)
+        )
+        if len(run) > 1 and (used > limit or reveals_answer):
             return None
         prose = sum(part.height for part in run if part.kind == "paragraph")
-        untidy = (1 - used / room) ** 2 + 3 * max(0, prose - _MUCH_PROSE) / room
-        return untidy + (_harm(parts[start - 1], parts[start]) if start else 0)
+        badness = (1 - used / limit) ** 2 + 3 * max(0, prose - _MUCH_PROSE) / limit
+        return badness + (_break_penalty(parts[start - 1], parts[start]) if start else 0)
 
     return [parts[run] for run in cheapest_runs(len(parts), cost)]
 
 
-def _harm(before: Part, after: Part) -> float:
+def _break_penalty(before: Part, after: Part) -> float:
     """Of starting a new slide between these two."""
     if before.kind == "hidden":
         return 10

@@ -37,17 +37,17 @@ def tallest(markdown: str) -> float:
     return max([sum(map(height, beside)), *map(height, listings)])
 
 
-def pieces(markdown: str, room: float) -> list[str]:
-    """The blocks, with each that is taller than `room` cut where that does the least harm."""
-    return [piece for block in blocks(markdown) for piece in _cut(block, room)]
+def pieces(markdown: str, limit: float) -> list[str]:
+    """The blocks, with each that is taller than `limit` cut where that does the least harm."""
+    return [piece for block in blocks(markdown) for piece in _cut(block, limit)]
 
 
-def _cut(block: str, room: float) -> list[str]:
-    if height(block) <= room:
+def _cut(block: str, limit: float) -> list[str]:
+    if height(block) <= limit:
         return [block]
     if fold := _FOLD.fullmatch(block):
         title, body = fold.groups()
-        inside = room - height(folded(f"{title} (1 of 2)", ""))
+        inside = limit - height(folded(f"{title} (1 of 2)", ""))
         parts = _grouped(pieces(body, inside), "\n\n".join, inside)
         titles = (f"{title} ({n} of {len(parts)})" for n in range(1, len(parts) + 1))
         return [folded(*pair).strip() for pair in zip(titles, parts, strict=True)]
@@ -56,16 +56,19 @@ def _cut(block: str, room: float) -> list[str]:
         case "fence":
             code = node.content.splitlines()
             return _grouped(
-                code, lambda some: fenced("\n".join(some).strip("\n"), node.info), room, _in_code
+                code,
+                lambda some: fenced("\n".join(some).strip("\n"), node.info),
+                limit,
+                _code_penalty,
             )
         case "table":
-            return _grouped(rows[2:], lambda some: "\n".join([*rows[:2], *some]), room)
+            return _grouped(rows[2:], lambda some: "\n".join([*rows[:2], *some]), limit)
         case "bullet_list" | "ordered_list":
-            return _grouped(_sources(node, block), "\n".join, room)
+            return _grouped(_sources(node, block), "\n".join, limit)
         case "paragraph":
-            return _grouped(_sentences(block), " ".join, room)
+            return _grouped(_sentences(block), " ".join, limit)
         case "blockquote":
-            inner = pieces(re.sub(r"(?m)^> ?", "", block), 0.9 * room)
+            inner = pieces(re.sub(r"(?m)^> ?", "", block), 0.9 * limit)
             return [re.sub(r"(?m)^", "> ", piece) for piece in inner]
     return [block]
 
@@ -80,7 +83,7 @@ def _sentences(paragraph: str) -> list[str]:
     return [paragraph[a:b].strip() for a, b in zip([0, *ends], [*ends, None], strict=True)]
 
 
-def _in_code(before: str, after: str) -> float:
+def _code_penalty(before: str, after: str) -> float:
     """The harm of a cut between two lines: least between definitions, most inside a statement."""
     depth = len(after) - len(after.lstrip())
     unfinished = before.rstrip().endswith((":", ",", "(", "[", "{")) or before.startswith("@")
@@ -90,14 +93,16 @@ def _in_code(before: str, after: str) -> float:
 def _grouped(
     units: list[str],
     join: Callable[[list[str]], str],
-    room: float,
-    harm: Callable[[str, str], float] = lambda before, after: 0,
+    limit: float,
+    penalty: Callable[[str, str], float] = lambda before, after: 0,
 ) -> list[str]:
     def cost(start: int, end: int) -> float | None:
         used = height(join(units[start:end]))
-        if used > room and end - start > 1:
+        if used > limit and end - start > 1:
             return None
-        return 1 + (1 - used / room) ** 2 + (harm(*units[start - 1 : start + 1]) if start else 0)
+        return (
+            1 + (1 - used / limit) ** 2 + (penalty(*units[start - 1 : start + 1]) if start else 0)
+        )
 
     return [join(units[run]) for run in cheapest_runs(len(units), cost)]
 
@@ -111,8 +116,8 @@ def cheapest_runs(count: int, cost: Callable[[int, int], float | None]) -> list[
     for end in range(1, count + 1):
         options = []
         for start in reversed(range(end)):
-            if (price := cost(start, end)) is None:
+            if (run_cost := cost(start, end)) is None:
                 break
-            options.append((best[start][0] + price, [*best[start][1], slice(start, end)]))
+            options.append((best[start][0] + run_cost, [*best[start][1], slice(start, end)]))
         best.append(min(options, key=lambda option: option[0]))
     return best[-1][1]

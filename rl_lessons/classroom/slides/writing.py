@@ -37,7 +37,7 @@ bar. On a screen larger than 1280 x 720, zoom the browser until the slide fills 
 """
 
 
-def write_slides(out: Path, lessons: list[str], say: Callable[[str], None]) -> None:
+def write_slides(out: Path, lessons: list[str], log: Callable[[str], None]) -> None:
     """Only a file that is still as this command wrote it is ever replaced."""
     for folder in (out, out / "notes"):
         if os.path.lexists(folder) and not folder.is_dir():
@@ -49,13 +49,13 @@ def write_slides(out: Path, lessons: list[str], say: Callable[[str], None]) -> N
         present = content_hash(target.read_bytes()) if target.is_file() else None
         if present != content_hash(content):
             if os.path.lexists(target) and (present is None or present != hashes.get(name)):
-                say(f"Kept your {name}. To get a new one, rename yours and run this again.")
+                log(f"Kept your {name}. To get a new one, rename yours and run this again.")
                 continue
             write_whole(target, content)
         if hashes.get(name) != content_hash(content):  # at once, in case the command is stopped
             hashes[name] = content_hash(content)
             write_manifest(out / MANIFEST, hashes)
-    say(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
+    log(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
 
 
 def _files(out: Path, lessons: list[str]) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_lessons.checking.records import Case, Exercise, Mistake, Slip, script
+from rl_lessons.checking.records import Case, Exercise, InvalidAnswer, Mistake, script
 from rl_lessons.experiments._unpickling import from_bytes
 
 from .walker import Learner
@@ -37,7 +37,7 @@ def _through_a_file(state: Any) -> Any:
         torch.save(state, file := io.BytesIO())
         return from_bytes(file.getvalue(), "cpu")
     except Exception:
-        raise Slip(
+        raise InvalidAnswer(
             "Its `state` holds something that rl.save refuses, such as a module, an optimizer or "
             "a generator. Keep their `state_dict()` or `get_state()` instead."
         ) from None

@@ -8,7 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rl_lessons.checking.records import Answer, Case, Exercise, Mistake, Slip, floats, script
+from rl_lessons.checking.records import (
+    Answer,
+    Case,
+    Exercise,
+    InvalidAnswer,
+    Mistake,
+    floats,
+    script,
+)
 from rl_lessons.course.lessons.gradient_routing.exercises import left_on_error
 
 Params: TypeAlias = dict[str, Tensor]
@@ -43,9 +51,11 @@ def _without_side_effects(call: Callable[[Params], Any], tensors: Params, comput
     before = dict(params)
     result = call(params)
     if any(params.get(name) is not x for name, x in before.items()):
-        raise Slip("It changed the dict `params`, which the caller still needs. Make a new one.")
+        raise InvalidAnswer(
+            "It changed the dict `params`, which the caller still needs. Make a new one."
+        )
     if any(x.grad is not None for x in leaves):
-        raise Slip(
+        raise InvalidAnswer(
             "It wrote to `.grad`, as `backward()` does. That is where the outer optimizer will "
             "look for the meta-gradient. Use `torch.autograd.grad`."
         )

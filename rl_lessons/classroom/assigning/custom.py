@@ -19,7 +19,7 @@ from ..tasks import Task, executed
 _LARGEST, _MOST_CASES = 1_000_000, 1000
 
 
-def read_own(path: Path, rng: np.random.Generator) -> tuple[Task, list[Case]]:
+def read_custom_exercise(path: Path, rng: np.random.Generator) -> tuple[Task, list[Case]]:
     if path.stat().st_size > _LARGEST:
         raise ValueError(f"{path} is over the limit of 1 MB for an exercise.")
     code = decoded(path.read_bytes())

@@ -9,7 +9,7 @@ from .records import Case
 _MOST_ROWS = 12
 
 
-def evidence(case: Case, expected: Outcome, got: Outcome) -> tuple[str, str]:
+def describe_failure(case: Case, expected: Outcome, got: Outcome) -> tuple[str, str]:
     """A sentence on what kind of failure this is, and the table."""
     label = next(iter(got.differences(expected, case)), None)
     note = got.problem

@@ -20,24 +20,24 @@ import psutil
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from ...checking.judging import FORMS
+from ...checking.checker import FORMATS
 from ...checking.records import Exercise
-from ...checking.trial import run
+from ...checking.running import run
 
-SWITCHED_OFF = "rl_lessons is switched off during marking"
+DISABLED = "rl_lessons is switched off during marking"
 _LARGEST_OUTPUT, _SECONDS_A_CASE = 50_000_000, 2.0
 
 
-class _Absent(ModuleType):
+class _DisabledModule(ModuleType):
     """Stands for the library, so that importing it is harmless and calling it is not."""
 
-    def __getattr__(self, name: str) -> "_Absent":
+    def __getattr__(self, name: str) -> "_DisabledModule":
         if name.startswith("__"):
             raise AttributeError(name)
-        return _Absent(f"{self.__name__}.{name}")
+        return _DisabledModule(f"{self.__name__}.{name}")
 
     def __call__(self, *args: Any, **keywords: Any) -> None:
-        raise RuntimeError(f"it calls {self.__name__}, but {SWITCHED_OFF}.")
+        raise RuntimeError(f"it calls {self.__name__}, but {DISABLED}.")
 
 
 class _Finder:
@@ -46,7 +46,7 @@ class _Finder:
         return ModuleSpec(name, self, is_package=True) if ours else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Absent(spec.name)
+        return _DisabledModule(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         pass
@@ -64,8 +64,8 @@ class _Shell(InteractiveShell):
 
 def main() -> None:
     """Reads the job from standard input, and reports each step on standard output, as JSON."""
-    orders, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
-    imports, steps, megabytes = pickle.load(orders)  # the grader's own
+    commands, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
+    imports, steps, megabytes = pickle.load(commands)  # the grader's own
     shell = _Shell.instance(config=Config(HistoryManager={"enabled": False}))
     exec(f"{imports}\nfrom sys import exit, exit as quit", shell.user_ns)
     for name in [name for name in sys.modules if name.partition(".")[0] == "rl_lessons"]:
@@ -76,7 +76,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     running: set[int] = set()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_interrupt_on_order, args=(orders, running), daemon=True).start()
+    threading.Thread(target=_interrupt_on_command, args=(commands, running), daemon=True).start()
 
     print(json.dumps(None), file=reports)  # ready
     for index, step in enumerate(steps):
@@ -86,7 +86,7 @@ def main() -> None:
             if isinstance(step, str):
                 _run_cell(shell, step)
             else:
-                result = _ask(step, shell.user_ns)
+                result = _run_problem(step, shell.user_ns)
             running.clear()
         except BaseException as error:
             running.clear()
@@ -106,8 +106,8 @@ def _limit(megabytes: int) -> None:
         )
 
 
-def _interrupt_on_order(orders: IO[bytes], running: set[int]) -> None:
-    for line in orders:
+def _interrupt_on_command(commands: IO[bytes], running: set[int]) -> None:
+    for line in commands:
         if int(line) not in running:
             continue
         if hasattr(signal, "pthread_kill"):  # which also ends a sleep
@@ -124,32 +124,34 @@ def _run_cell(shell: InteractiveShell, code: str) -> None:
         loop.run_until_complete(running).raise_error()
 
 
-def _ask(question: dict[str, Any], namespace: dict[str, Any]) -> dict[str, list[Any]]:
+def _run_problem(problem: dict[str, Any], namespace: dict[str, Any]) -> dict[str, list[Any]]:
     """For each form of the inputs, the outcome of each case."""
     found: dict[str, list[dict[str, Any]]] = {}
-    if callable(answer := namespace.get(question["name"])):
-        exercise, cases = _exercise(question), question["cases"]
-        for number, form in enumerate(FORMS):
-            plain = found[f"{number} False"] = _tried(exercise, answer, cases, form, False)
-            if any(outcome["endless"] for outcome in plain):
+    if callable(answer := namespace.get(problem["name"])):
+        exercise, cases = _exercise(problem), problem["cases"]
+        for number, form in enumerate(FORMATS):
+            outcomes = found[f"{number} False"] = _run_cases(exercise, answer, cases, form, False)
+            if any(outcome["endless"] for outcome in outcomes):
                 break
             if exercise.differentiable and not form.numpy:
-                found[f"{number} True"] = _tried(exercise, answer, cases, form, True)
-            if not any(outcome["raised"] for outcome in plain):
+                found[f"{number} True"] = _run_cases(exercise, answer, cases, form, True)
+            if not any(outcome["raised"] for outcome in outcomes):
                 break
     return found
 
 
-def _exercise(question: dict[str, Any]) -> Exercise:
+def _exercise(problem: dict[str, Any]) -> Exercise:
     def outline() -> None:
         """Has the solution's signature, which says how to pass the arguments."""
 
-    outline.__signature__ = inspect.Signature(question["parameters"])  # type: ignore[attr-defined]
-    parts = {key: question[key] for key in ("differentiable", "outputs")}
-    return Exercise(question["name"], "", outline, lambda rng: (), (), (), **parts)
+    outline.__signature__ = inspect.Signature(problem["parameters"])  # type: ignore[attr-defined]
+    parts = {key: problem[key] for key in ("differentiable", "outputs")}
+    return Exercise(problem["name"], "", outline, lambda rng: (), (), (), **parts)
 
 
-def _tried(exercise: Exercise, answer: Any, cases: Any, form: Any, gradients: bool) -> list[Any]:
+def _run_cases(
+    exercise: Exercise, answer: Any, cases: Any, form: Any, gradients: bool
+) -> list[Any]:
     found = []
     for case in cases:
         outcome = run(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..assignment import Assignment, Student
 from ..tasks import Task
-from .judging import Mark
+from .marks import Mark
 from .submissions import Submission
 
 _VERDICTS = ("endless loop", "out of memory", "calls the library")
@@ -26,7 +26,7 @@ class Result(NamedTuple):
     notes: list[str]
 
     @property
-    def troubles(self) -> list[str]:
+    def flags(self) -> list[str]:
         found = [word for sign, word in _SIGNS.items() if sign in " ".join(self.notes)]
         return found + [m.verdict for m in self.marks.values() if m.verdict in _VERDICTS]
 
@@ -37,17 +37,17 @@ class Result(NamedTuple):
     @property
     def is_final(self) -> bool:
         """Not if a limit may have cost a mark, since another try could go better."""
-        return self.passed == len(self.marks) or _LIMITS.isdisjoint(self.troubles)
+        return self.passed == len(self.marks) or _LIMITS.isdisjoint(self.flags)
 
 
-class Marked(NamedTuple):
+class GradedFile(NamedTuple):
     submission: Submission
     result: Result | None
 
 
 @dataclass
-class Standing:
-    """`troubles` are a word or two each, and `notes` say what happened, in which file.
+class Grade:
+    """`flags` are a word or two each, and `notes` say what happened, in which file.
 
     `automatic` are the grader's points, and `points` are those with the lecturer's changes. `edits`
     are the lecturer's cells of grades.csv, and `remarks` what they wrote into the feedback.
@@ -58,7 +58,7 @@ class Standing:
     marks: dict[str, Mark] = field(default_factory=dict)
     automatic: dict[str, float] = field(default_factory=dict)
     points: dict[str, float] = field(default_factory=dict)
-    troubles: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     received: str = ""
     edits: dict[str, str] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Standing:
 
     @property
     def status(self) -> str:
-        return "; ".join(dict.fromkeys(self.troubles)) or "ok"
+        return "; ".join(dict.fromkeys(self.flags)) or "ok"
 
     def apply(self, edits: dict[str, str], columns: dict[str, str]) -> dict[str, str]:
         """Returns the edits that stand. A mark that is back at the grader's is none."""
@@ -79,76 +79,76 @@ class Standing:
             self.points[name] = self._changed(column, f"the mark for {name}", self.automatic[name])
         self._changed("score", "the score", sum(self.points.values()))
         if self.remarks or self.edits.keys() - {"score", *columns.values()}:
-            self.troubles.append("comment changed")
+            self.flags.append("comment changed")
         return self.edits
 
     def _changed(self, column: str, what: str, automatic: float) -> float:
         if (cell := self.edits.get(column, f"{automatic:g}")) == f"{automatic:g}":
             self.edits.pop(column, None)
             return automatic
-        self.troubles.append("mark changed")
+        self.flags.append("mark changed")
         self.notes.append(f"The lecturer changed {what} from {automatic:g} to {cell}.")
         return float(cell)
 
 
-def standings(
-    assignment: Assignment, marked: list[Marked], inherited: dict[str, dict[str, Any]]
-) -> list[Standing]:
-    files: dict[str, list[Marked]] = {student.id: [] for student in assignment.students}
+def compute_grades(
+    assignment: Assignment, marked: list[GradedFile], inherited: dict[str, dict[str, Any]]
+) -> list[Grade]:
+    files: dict[str, list[GradedFile]] = {student.id: [] for student in assignment.students}
     for found in marked:
         if found.submission.student:
             files[found.submission.student.id].append(found)
-    everyone = [Standing(student, inherited.get(student.id, {})) for student in assignment.students]
-    for standing in everyone:
+    everyone = [Grade(student, inherited.get(student.id, {})) for student in assignment.students]
+    for grade in everyone:
         for lesson in assignment.lessons:
-            own = [f for f in files[standing.student.id] if f.submission.lesson in (lesson, None)]
-            _add_lesson(standing, lesson, assignment.tasks_of(lesson), own)
+            own = [f for f in files[grade.student.id] if f.submission.lesson in (lesson, None)]
+            _add_lesson(grade, lesson, assignment.tasks_of(lesson), own)
         # Moodle says so in its worksheet, and not in a file's name.
-        if re.search(r"\blate\b", said := standing.student.cell("status")):
-            standing.troubles.append("late")
-            standing.notes.append(f"Moodle says: {said}.")
+        if re.search(r"\blate\b", status := grade.student.cell("status")):
+            grade.flags.append("late")
+            grade.notes.append(f"Moodle says: {status}.")
     return everyone
 
 
-def _add_lesson(standing: Standing, lesson: str, tasks: list[Task], files: list[Marked]) -> None:
+def _add_lesson(grade: Grade, lesson: str, tasks: list[Task], files: list[GradedFile]) -> None:
     def score(marks: dict[str, Mark]) -> float:
         return sum(task.points * marks[task.name].passed for task in tasks)
 
     usable = [(submission, result) for submission, result in files if result]
     # The best counts, so that a file put in under this name by someone else can do no harm.
     usable.sort(key=lambda pair: (-score(pair[1].marks), bool(pair[0].late)))
-    marks = _inherited_marks(standing.inherited, lesson, tasks)
+    marks = _inherited_marks(grade.inherited, lesson, tasks)
     if marks and (not usable or score(marks) > score(usable[0][1].marks)):
-        said = standing.inherited["status"].split("; ")
-        standing.troubles += [word for word in said if word not in ("ok", "missing", "")]
+        status = grade.inherited["status"].split("; ")
+        grade.flags += [word for word in status if word not in ("ok", "missing", "")]
         if usable:
-            standing.notes.append(f"The earlier, better marks count, and not {usable[0][0].path}.")
+            grade.notes.append(f"The earlier, better marks count, and not {usable[0][0].path}.")
     elif usable:
         (best, result), *others = usable
         marks, notes = result.marks, [*best.notes, *result.notes]
-        standing.received = max(standing.received, best.received)
+        grade.received = max(grade.received, best.received)
         if best.late:
             on_time = [score(own.marks) for submission, own in others if not submission.late]
-            standing.troubles.append("late")
-            standing.notes.append(f"{best.path} was late.")
-            standing.notes += [f"What was on time earned {x:g}." for x in on_time[:1]]
-        standing.troubles += Result(marks, notes).troubles
-        standing.notes += [f"{best.path}: {note}" for note in notes[:8]]
+            grade.flags.append("late")
+            grade.notes.append(f"{best.path} was late.")
+            grade.notes += [f"What was on time earned {x:g}." for x in on_time[:1]]
+        grade.flags += Result(marks, notes).flags
+        grade.notes += [f"{best.path}: {note}" for note in notes[:8]]
         if others:
             paths = ", ".join(s.path + " (late)" * bool(s.late) for s, _ in others)
-            standing.troubles.append("double submission")
-            standing.notes.append(f"The best counts, {best.path}, and not {paths}.")
+            grade.flags.append("double submission")
+            grade.notes.append(f"The best counts, {best.path}, and not {paths}.")
     else:
         word, verb = ("broken file", "could be read") if files else ("missing", "came in")
         message = f"No notebook for lesson {lesson} {verb}."
         marks = {task.name: Mark.without_an_answer(task.name, word, message) for task in tasks}
-        standing.troubles += [word, *["late"] * any(found.submission.late for found in files)]
-        standing.notes.append(message)
+        grade.flags += [word, *["late"] * any(found.submission.late for found in files)]
+        grade.notes.append(message)
     for unread in [found.submission for found in files if not found.result][:8]:
-        if (note := f"{unread.path} was not marked: {unread.trouble}.") not in standing.notes:
-            standing.notes.append(note)
-    standing.marks |= marks
-    standing.automatic |= {task.name: task.points * marks[task.name].passed for task in tasks}
+        if (note := f"{unread.path} was not marked: {unread.error}.") not in grade.notes:
+            grade.notes.append(note)
+    grade.marks |= marks
+    grade.automatic |= {task.name: task.points * marks[task.name].passed for task in tasks}
 
 
 def _inherited_marks(record: dict[str, Any], lesson: str, tasks: list[Task]) -> dict[str, Mark]:

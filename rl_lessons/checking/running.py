@@ -14,15 +14,15 @@ import torch
 from torch import Tensor
 
 from ..blocks.interop import to_numpy
-from .errors import described
+from .errors import describe_error
 from .outcomes import GRADIENT, Outcome
-from .records import Answer, Case, Exercise, Slip
-from .watchdog import Blocked, TooLong, limited
+from .records import Answer, Case, Exercise, InvalidAnswer
+from .watchdog import Blocked, Timeout, call_with_limit
 
 _SMALL_CASE, _MOST_SECONDS = 64, 60.0
 
 
-class Form(NamedTuple):
+class InputFormat(NamedTuple):
     """How inputs are handed over. Without a `dtype`, floats keep the case's own."""
 
     dtype: torch.dtype | None = None
@@ -38,7 +38,7 @@ class Form(NamedTuple):
         return to_numpy(x) if self.numpy else x.clone()
 
 
-AS_GIVEN, EXACT = Form(), Form(torch.float64)
+AS_GIVEN, EXACT = InputFormat(), InputFormat(torch.float64)
 
 
 @functools.lru_cache(256)
@@ -59,7 +59,7 @@ def run(
     answer: Answer,
     case: Case,
     *,
-    form: Form = AS_GIVEN,
+    form: InputFormat = AS_GIVEN,
     gradients: bool = False,
     seconds: float | None = None,
 ) -> Outcome:
@@ -88,13 +88,13 @@ def run(
     ):
         torch.default_generator.manual_seed(0)
         try:
-            work() if seconds is None else limited(work, _allowance(case, seconds))
-        except TooLong as error:
-            outcome.endless, outcome.problem = True, _stopped(case, error)
-        except Slip as error:
+            work() if seconds is None else call_with_limit(work, _time_limit(case, seconds))
+        except Timeout as error:
+            outcome.endless, outcome.problem = True, _timeout_message(case, error)
+        except InvalidAnswer as error:
             outcome.problem = str(error)
         except (Exception, SystemExit) as error:
-            outcome.problem, outcome.raised = described(error), True
+            outcome.problem, outcome.raised = describe_error(error), True
             outcome.attempted = not isinstance(error, NotImplementedError) or bool(error.args)
     outcome.printed = printed.getvalue()[:2000]
     return outcome
@@ -110,7 +110,7 @@ def _no_input() -> Iterator[None]:
         sys.stdin = stdin
 
 
-def _allowance(case: Case, seconds: float) -> float:
+def _time_limit(case: Case, seconds: float) -> float:
     """More for a large case, since an answer that spells out a definition can be cubic in its size.
 
     An endless loop nearly always shows on the small cases, which come first.
@@ -118,7 +118,7 @@ def _allowance(case: Case, seconds: float) -> float:
     return max(seconds, min(seconds * (case.size / _SMALL_CASE) ** 3, _MOST_SECONDS))
 
 
-def _stopped(case: Case, error: TooLong) -> str:
+def _timeout_message(case: Case, error: Timeout) -> str:
     if isinstance(error, Blocked):
         return (
             f"It was waiting, and not computing, and was stopped{error}\n"
@@ -137,7 +137,12 @@ def _stopped(case: Case, error: TooLong) -> str:
 
 
 def _run_call(
-    exercise: Exercise, answer: Answer, case: Case, form: Form, gradients: bool, outcome: Outcome
+    exercise: Exercise,
+    answer: Answer,
+    case: Case,
+    form: InputFormat,
+    gradients: bool,
+    outcome: Outcome,
 ) -> None:
     inputs = {name: form(x) for name, x in case.inputs.items()}
     wanted = [k for k in exercise.differentiable if gradients and k in inputs]
@@ -154,7 +159,7 @@ def _run_call(
         if isinstance(before, Tensor) and not np.array_equal(
             to_numpy(inputs[name]), to_numpy(form(before))
         ):
-            raise Slip(
+            raise InvalidAnswer(
                 f"It changed its input `{name}` in place, and the caller still needs it. "
                 "Work on a copy (`.clone()`), or write `x = x + y` in place of `x += y`."
             )
@@ -165,19 +170,21 @@ def _run_call(
 
 def _labelled(exercise: Exercise, result: Any) -> dict[str, Any]:
     if result is None or result is Ellipsis:
-        raise Slip(
+        raise InvalidAnswer(
             "It returned None. Every path through it must `return` the value that the task names."
         )
     if isinstance(result, Mapping):
         return {f"result[{key!r}]": result[key] for key in sorted(result, key=repr)}
     if isinstance(result, tuple) and not exercise.outputs:
-        raise Slip(f"It returned a tuple of {len(result)}, where the task asks for one thing.")
+        raise InvalidAnswer(
+            f"It returned a tuple of {len(result)}, where the task asks for one thing."
+        )
     if not exercise.outputs:
         return {"result": result}
     if isinstance(result, Tensor | np.ndarray) and result.ndim:
         result = list(result)  # which unpacks as a tuple does
     if not isinstance(result, tuple | list) or len(result) != len(exercise.outputs):
-        raise Slip(f"It should return a tuple: ({', '.join(exercise.outputs)}).")
+        raise InvalidAnswer(f"It should return a tuple: ({', '.join(exercise.outputs)}).")
     return dict(zip(exercise.outputs, result, strict=True))
 
 
@@ -186,7 +193,9 @@ def _numbers(what: str, value: Any) -> np.ndarray:
         return to_numpy(value).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError, AttributeError):
         forgot = " Is a `return` missing?" if value is None else ""
-        raise Slip(f"{what} is {value!r:.60}, where numbers were expected.{forgot}") from None
+        raise InvalidAnswer(
+            f"{what} is {value!r:.60}, where numbers were expected.{forgot}"
+        ) from None
 
 
 def _add_gradients(
@@ -228,7 +237,7 @@ def _fails(action: Callable[[], object]) -> bool:
 
 
 def _run_script(
-    exercise: Exercise, answer: Answer, case: Case, form: Form, outcome: Outcome
+    exercise: Exercise, answer: Answer, case: Case, form: InputFormat, outcome: Outcome
 ) -> None:
     def tensor(values: Any, dtype: torch.dtype = torch.float64) -> Any:
         return form(torch.tensor(values, dtype=dtype))

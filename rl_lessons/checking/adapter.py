@@ -9,7 +9,7 @@ import torch
 
 from .arguments import Arguments, Conventions
 from .records import Answer, Case, Exercise
-from .trial import split_arguments
+from .running import split_arguments
 
 _ONE_FLAG = (
     "A single done flag cannot express a time limit, so none was tested. With done = terminated or "
@@ -25,11 +25,11 @@ _NEXT_ROW = (
 )
 
 
-class Misread(BaseException):
+class OptionError(BaseException):
     """The options do not fit the function. No trial may take this for its fault."""
 
 
-class Restated:
+class Adapter:
     """`exercise` and `answer` take a case's inputs by keyword, in the function's own form."""
 
     def __init__(self, exercise: Exercise, function: Answer, given: Conventions) -> None:
@@ -62,14 +62,14 @@ class Restated:
             ),
             fit=lambda *seen: ((through(x), names) for x, names in exercise.fit(*seen)),
             cases=lambda rng: filter(
-                None, (self._restated(case, taken) for case in exercise.cases(rng))
+                None, (self._adapted(case, taken) for case in exercise.cases(rng))
             ),
             differentiable=(*exercise.differentiable, "values", "last_value")
             if exercise.differentiable
             else (),
         )
 
-    def _restated(self, case: Case, taken: set[str]) -> Case | None:
+    def _adapted(self, case: Case, taken: set[str]) -> Case | None:
         """The case as the function can be told it, or None if it cannot."""
         inputs = dict(case.inputs)
         if self.joins_flags:
@@ -135,12 +135,14 @@ class Restated:
             try:
                 result = (result if several or isinstance(result, list) else {})[part]
             except (LookupError, TypeError):
-                raise Misread(f"Its result has no part {part!r}. Check --result.") from None
+                raise OptionError(f"Its result has no part {part!r}. Check --result.") from None
         elif several and not self.original.outputs:
             parts = ", ".join(
                 map(str, result if isinstance(result, Mapping) else range(len(result)))
             )
-            raise Misread(f"It returns several things. Say which to judge, with --result: {parts}.")
+            raise OptionError(
+                f"It returns several things. Say which to judge, with --result: {parts}."
+            )
         if self.given.batch_first and getattr(result, "ndim", 0) == 2:
             result = result[0] if lifted else result.swapaxes(0, 1)
         return result

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...checking.checker import explanation
-from ...checking.judging import FORMS, Judge
+from ...checking.checker import FORMATS, Checker
 from ...checking.outcomes import Outcome
 from ...checking.records import Exercise
 from ...checking.report import Report
-from ...checking.trial import Form
+from ...checking.running import InputFormat
 from ..tasks import UNTOUCHED, Variant
-from .inside import SWITCHED_OFF
+from .worker import DISABLED
 
 LIBRARY = "calls_the_library"
 
@@ -40,13 +39,13 @@ class Mark:
         return cls(verdict, dataclasses.asdict(Report(name, False, message)))
 
 
-class _Recorded(Judge):
+class _ReplayChecker(Checker):
     def __init__(self, exercise: Exercise, found: Any) -> None:
         super().__init__(exercise, exercise.solution)
         self.found = {key: [_outcome(**one) for one in own] for key, own in found.items()}
 
-    def _run(self, indices: Sequence[int], form: Form) -> dict[int, Outcome]:
-        own = self.found.get(f"{FORMS.index(form)} {self.gradients}", [])
+    def _run(self, indices: Sequence[int], form: InputFormat) -> dict[int, Outcome]:
+        own = self.found.get(f"{FORMATS.index(form)} {self.gradients}", [])
         if endless := [i for i, outcome in enumerate(own) if outcome.endless]:
             return {endless[0]: own[endless[0]]}
         return {
@@ -73,23 +72,20 @@ def mark(exercise: Exercise, variant: Variant, found: Any) -> Mark:
         message = f"After all the cells had run, there was no function called `{name}`."
         return Mark.without_an_answer(name, "not defined", message)
     try:
-        judge = _Recorded(exercise, found)
-        verdict = judge.verdict()
+        checker = _ReplayChecker(exercise, found)
+        verdict = checker.verdict()
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError):
         return Mark.without_an_answer(name, "stopped", "Its results were overwritten.")
 
-    known = verdict.mistake
-    lines = [line for line in explanation(exercise, verdict) if not line.endswith(": ")]
-    named, why = (known.name, known.why) if known else (None, "")
-    message = "\n".join([verdict.message, *lines])
-    report = Report(name, verdict.passed, message, named, verdict.smallest, verdict.attempted, why)
+    report = verdict.report(exercise)
+    named = report.mistake
     mistakes = variant.planted if named == UNTOUCHED else [named] if named else []
-    problems = " ".join(outcome.problem for own in judge.found.values() for outcome in own)
+    problems = " ".join(outcome.problem for own in checker.found.values() for outcome in own)
     signs = {
         "passed": verdict.passed,
         "not attempted": not verdict.attempted,
-        "calls the library": SWITCHED_OFF in problems,
-        "endless loop": any(own[-1].endless for own in judge.found.values() if own),
+        "calls the library": DISABLED in problems,
+        "endless loop": any(own[-1].endless for own in checker.found.values() if own),
         "out of memory": "MemoryError" in problems or "can't allocate memory" in problems,
         "error": not verdict.ran,
         "wrong": True,
