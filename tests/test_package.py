@@ -69,9 +69,9 @@ print(rl.train("ppo", "CartPole-v1", seeds=2, steps=256, progress=False).step)""
 
 def test_a_second_process_compiles_nothing():
     code = """import numpy as np, rl_lessons as rl
-from rl_lessons.blocks._fast.moments import _absorb
+from rl_lessons.blocks._fast.moments import _update_from_moments
 rl.RunningMeanStd().update(np.ones(3))
-print(len(_absorb.run.stats.cache_misses))"""
+print(len(_update_from_moments.run.stats.cache_misses))"""
     assert [python(code) for _ in "12"][1] == ["0"]
 
 

@@ -24,9 +24,9 @@ class BatchedMeanStd(RunningMeanStd):
     def update_batched(self, x: Tensor) -> None:
         self.update(x.transpose(-3, -2).reshape(-1, *self.mean.shape))
 
-    def _absorb(self, mean: Tensor, var: Tensor, n: float) -> None:
+    def _update_from_moments(self, mean: Tensor, var: Tensor, n: float) -> None:
         if self._merge is None:
-            return super()._absorb(mean, var, n)
+            return super()._update_from_moments(mean, var, n)
         count = self.count.item()
         merged = self._merge(
             self.mean, self.var, int(count) if count % 1 == 0 else count, mean, var, n

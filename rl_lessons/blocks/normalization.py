@@ -49,7 +49,7 @@ class RunningMeanStd(_Statistics):
     mean: Tensor
     var: Tensor
     count: Tensor
-    _merges_as_usual = True  # a subclass with an `_absorb` of its own says otherwise
+    _merges_as_usual = True  # False where a subclass replaces `_update_from_moments`
 
     def __init__(self, shape: int | Sequence[int] = ()) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class RunningMeanStd(_Statistics):
             )
         if len(rows):
             mean = rows.mean(0)
-            self._absorb(mean, (rows - mean).square().mean(0), len(rows))
+            self._update_from_moments(mean, (rows - mean).square().mean(0), len(rows))
 
     def merge(self, other: "RunningMeanStd") -> None:
         """Take in all that `other` has seen, as if its rows had been passed to `update`."""
@@ -77,9 +77,11 @@ class RunningMeanStd(_Statistics):
             raise TypeError("merge takes another RunningMeanStd. For rows of data, use update.")
         same_shape(self=self.mean, other=other.mean)
         if other.count > 0:
-            self._absorb(other.mean.to(self.mean), other.var.to(self.var), other.count.item())
+            self._update_from_moments(
+                other.mean.to(self.mean), other.var.to(self.var), other.count.item()
+            )
 
-    def _absorb(self, mean: Tensor, var: Tensor, n: float) -> None:
+    def _update_from_moments(self, mean: Tensor, var: Tensor, n: float) -> None:
         total = self.count + n
         old, new = self.count / total, n / total
         delta = mean - self.mean

@@ -62,7 +62,7 @@ class Maze(TimeLimited):
         return "".join(self.layout.split()).replace("#", "")
 
     @cached_property
-    def _leads_to(self) -> Tensor:
+    def _next_cell(self) -> Tensor:
         """`[cell, action]`. Walking into a wall leads nowhere."""
         index = {cell: i for i, cell in enumerate(self.cells)}
         return torch.tensor(
@@ -73,7 +73,7 @@ class Maze(TimeLimited):
         return [self._marks.index("S")]
 
     def step(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        cell = self._leads_to.to(state.device)[state[..., 0].long(), action]
+        cell = self._next_cell.to(state.device)[state[..., 0].long(), action]
         found = cell == self._marks.index("G")
         return cell[..., None].to(state), found.to(state), found
 
@@ -82,6 +82,8 @@ class Maze(TimeLimited):
         gamma, goal = number("gamma", gamma), self._marks.index("G")
         values = torch.zeros(len(self.cells), dtype=torch.float64)
         for _ in self.cells:  # each pass reaches one step further from the goal
-            values = torch.where(self._leads_to == goal, 1, gamma * values[self._leads_to]).amax(1)
+            values = torch.where(self._next_cell == goal, 1, gamma * values[self._next_cell]).amax(
+                1
+            )
             values[goal] = 0
         return values

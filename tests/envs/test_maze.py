@@ -22,7 +22,7 @@ def test_walls_stop_a_move_and_only_the_goal_pays():
 def test_the_best_policy_earns_the_exact_value_of_the_start():
     maze = rl.Maze()
     values = maze.values(0.9)
-    worth = torch.where(maze._leads_to == maze._marks.index("G"), 2, values[maze._leads_to])
+    worth = torch.where(maze._next_cell == maze._marks.index("G"), 2, values[maze._next_cell])
     collector = rl.Collector(maze)
     start = collector.obs.item()
     collector.collect(lambda obs: worth[obs].argmax(-1), maze.time_limit)

@@ -9,7 +9,7 @@ from .kernels import kernel, on_host, usable
 
 
 @kernel("(real[:, ::1], f8[::1], f8[::1], f8[::1])")
-def _absorb(rows: Any, mean: Any, var: Any, count: Any) -> bool:
+def _update_from_moments(rows: Any, mean: Any, var: Any, count: Any) -> bool:
     """False, with nothing changed, if a row holds NaN or inf or the variance overflows."""
     n, width = rows.shape
     centre, rest, squares = np.zeros(width), np.zeros(width), np.zeros(width)
@@ -55,7 +55,7 @@ def update(self: Any, batch: Any) -> Any:
     if not all(x.dtype == np.float64 and x.flags.c_contiguous for x in (mean, var, count)):
         return NotImplemented
     flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
-    if not _absorb.run(flat, mean.ravel(), var.ravel(), count.ravel()):
+    if not _update_from_moments.run(flat, mean.ravel(), var.ravel(), count.ravel()):
         return NotImplemented
     torch.autograd.graph.increment_version(buffers)
     return None

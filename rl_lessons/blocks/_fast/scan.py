@@ -15,7 +15,7 @@ def scan(terms: Tensor, decay: Tensor, stop: Tensor) -> Tensor:
     if not terms.numel() or any(x is None for x in arrays):
         return doubling(terms, decay, stop)
     out = terms.new_empty(terms.shape)
-    scan_loop.run(*(np.ascontiguousarray(x).reshape(len(out), -1) for x in (*arrays, out.numpy())))
+    _scan_loop.run(*(np.ascontiguousarray(x).reshape(len(out), -1) for x in (*arrays, out.numpy())))
     return out
 
 
@@ -34,7 +34,7 @@ def doubling(terms: Tensor, decay: Tensor, stop: Tensor) -> Tensor:
 
 
 @kernel("(real[:, ::1], real[:, ::1], b1[:, ::1], real[:, ::1])")
-def scan_loop(terms: Any, decay: Any, stop: Any, out: Any) -> None:
+def _scan_loop(terms: Any, decay: Any, stop: Any, out: Any) -> None:
     later = terms[-1].copy()
     for t in np.arange(len(terms))[::-1]:
         for b in range(terms.shape[1]):

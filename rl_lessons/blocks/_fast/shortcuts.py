@@ -1,7 +1,6 @@
 """A public function keeps its readable body, and tries a faster way first."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -26,7 +25,3 @@ def shortcut(fast: Callable[..., Any]) -> Callable[[F], F]:
         return cast(F, either)
 
     return decorate
-
-
-def source_of(thing: Any) -> str:
-    return inspect.getsource(thing)

@@ -68,8 +68,8 @@ class Store:
         if self.eviction == "fifo":
             return slots % self.capacity
         late = slots >= self.capacity
-        choices = self.capacity if self.eviction == "random" else slots[late] + 1
-        drawn = (self._rng.random(late.sum()) * choices).astype(np.int64)
+        tickets = self.capacity if self.eviction == "random" else slots[late] + 1
+        drawn = (self._rng.random(late.sum()) * tickets).astype(np.int64)
         slots[late] = np.where(drawn < self.capacity, drawn, -1)
         return slots
 

@@ -64,9 +64,9 @@ class PrioritizedBuffer(RowStore):
         names = self._fields.select(fields)
         if self._tree.total == 0:
             raise NotEnoughData("Every priority is 0. Add a small constant to the TD errors.")
-        slots = self._tree.find(self._rng.random(batch_size))
-        priorities = self._tree.leaves[slots]
-        weight = (priorities.min() / priorities) ** beta
+        slots = self._tree.find(self._rng.random(batch_size))  # the walk down, compiled
+        probs = self._tree.leaves[slots]  # times the total, which cancels
+        weight = (probs.min() / probs) ** beta
         return {
             **self._gather(slots, names),
             "index": upload(slots, self.device),

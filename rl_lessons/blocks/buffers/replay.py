@@ -53,6 +53,7 @@ class ReplayBuffer(RowStore):
         batch_size = count("batch_size", batch_size)
         self._require_items()
         names = self._fields.select(fields)
+        # `_gather` copies the rows at these slots. On a CPU, it is a compiled loop.
         if replace:
             return self._gather(self._rng.integers(len(self), size=batch_size), names)
         if batch_size > len(self):

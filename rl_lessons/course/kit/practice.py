@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...blocks._fast.shortcuts import source_of
 from ...checking.records import Answer
-from ...checking.trial import AS_GIVEN
+from ...checking.running import AS_GIVEN
 from ...drawing.outputs import Page, folded
 from ...experiments._libraries import known_as
 from ..catalogue import find
@@ -20,7 +19,7 @@ from ..checks import checked
 
 def _code(thing: Any) -> str:
     thing = thing.fget if isinstance(thing, property) else thing
-    code = re.sub(r"  # type: ignore\S*", "", textwrap.dedent(source_of(thing)))
+    code = re.sub(r"  # type: ignore\S*", "", textwrap.dedent(inspect.getsource(thing)))
     return f"```python\n{code}```"
 
 

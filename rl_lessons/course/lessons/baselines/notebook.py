@@ -181,7 +181,7 @@ course.source(rl.discounted_returns, rl.standardize)
 
 # %% [markdown]
 """
-You need not follow every line. In `rl.discounted_returns`, `Rollout` checks the shapes and works out where each sum stops, and `scan` is your backward loop. They are shared with the other kinds of return in this course. `rl.standardize` is longer than yours because of rounding: the mean of 0.1, 0.1 and 0.1 is not quite 0.1, and dividing by a spread that is nearly 0 would blow that error up to 1. `rl.center_rewards` does what yours does, and checks its input. Here it is on a win followed by a loss. Their mean reward is 1, so every step is charged 1:
+You need not follow every line. In `rl.discounted_returns`, `Rollout` checks the shapes and works out where each sum stops, and the rest is your backward loop. The `@shortcut` above it runs that loop in a faster form, with the same results. `rl.standardize` is longer than yours because of rounding: the mean of 0.1, 0.1 and 0.1 is not quite 0.1, and dividing by a spread that is nearly 0 would blow that error up to 1. `rl.center_rewards` does what yours does, and checks its input. Here it is on a win followed by a loss. Their mean reward is 1, so every step is charged 1:
 """
 
 # %%

@@ -1,6 +1,6 @@
 """What the notebook calls `lesson`: GAE and lambda-returns."""
 
-from rl_lessons.blocks._fast.scan import scan_loop
+from rl_lessons.blocks._rollout import discount_and_stop
 
 from .figures import bias_and_variance, critics, identity, opening, weights
 from .questions import hunt, predict, predict_best_lambda
@@ -18,4 +18,4 @@ __all__ = [
 ]
 
 # Private code that the lesson shows. Notebooks that students keep must not name it themselves.
-internals = (scan_loop.loop,)
+internals = (discount_and_stop,)

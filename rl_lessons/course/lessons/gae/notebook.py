@@ -172,7 +172,7 @@ course.source(rl.gae, *lesson.internals)
 
 # %% [markdown]
 """
-The loop has a function of its own, which `r.scan` calls, since every kind of return is the same recurrence with other terms. It goes through every number in turn, which Python would take long over, so the library has [numba](https://numba.pydata.org) compile it. `Rollout` prepares `discount`, which is γ, or 0 after a termination, and `stop`, which is true wherever the table above says not to use the next row.
+This is your backward loop. Python would take long over a long rollout, so the first line, `@shortcut`, runs the same recurrence in a faster form: compiled by [numba](https://numba.pydata.org) on a CPU, and by the doubling of [lesson 23](23_throughput.ipynb) on a GPU. `Rollout` checks the inputs, and `discount_and_stop` prepares `discount`, which is γ, or 0 after a termination, and `stop`, which is true wherever the table above says not to use the next row.
 
 It differs from most hand-written versions in two ways. It *selects* where they multiply by a mask, because a critic may say anything about a state after the end, and `0 * nan` is `nan`. And it refuses shapes that merely broadcast. A critic's output is often `[T, 1]`, and adding that to `[T]` rewards quietly makes a `[T, T]` matrix:
 """

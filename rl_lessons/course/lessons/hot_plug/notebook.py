@@ -129,7 +129,7 @@ Your functions work on a dict of tensors. A real model keeps its weights inside 
 """
 
 # %%
-course.source(rl.sgd_step, rl.hot_plug, *lesson.internals)
+course.source(rl.sgd_step, rl.apply_gradients, rl.hot_plug, *lesson.internals)
 
 # %% [markdown]
 """

@@ -17,4 +17,4 @@ __all__ = [
 ]
 
 # Private code that the lesson shows. Notebooks that students keep must not name it themselves.
-internals = (RunningMeanStd._absorb,)
+internals = (RunningMeanStd._update_from_moments,)

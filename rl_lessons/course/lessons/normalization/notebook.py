@@ -140,7 +140,7 @@ course.source(rl.RunningMeanStd.update, *lesson.internals, rl.RewardForwardFilte
 
 # %% [markdown]
 """
-`_absorb` is your merge. The rest is there because these statistics never forget. One NaN would spoil them for good, so it is refused before anything changes. A single observation without its batch axis would be averaged over its *features*, so that is refused too. And the filter takes one step at a time, since that is how rewards arrive.
+`_update_from_moments` is your merge. The rest is there because these statistics never forget. One NaN would spoil them for good, so it is refused before anything changes. A single observation without its batch axis would be averaged over its *features*, so that is refused too. And the filter takes one step at a time, since that is how rewards arrive.
 
 ## Does it matter?
 

@@ -201,7 +201,7 @@ course.source(*lesson.internals, rl.PrioritizedBuffer.sample)
 
 # %% [markdown]
 r"""
-The library's tree changes a whole batch of leaves at once, a level at a time. To save memory, each of its lowest nodes sums a `GROUP` of 8 leaves. It adds each pair of children afresh, because passing a difference up the tree lets rounding errors build up for ever. And `(chances.min() / chances) ** beta` is our $w_i$, rearranged so that it cannot overflow.
+The library's tree changes a whole batch of leaves at once, a level at a time. To save memory, each of its lowest nodes sums a `GROUP` of 8 leaves. It adds each pair of children afresh, because passing a difference up the tree lets rounding errors build up for ever. And `(probs.min() / probs) ** beta` is our $w_i$, rearranged so that it cannot overflow.
 
 Dividing by the batch's largest weight has one catch. In a batch of one row, that row's weight is always 1, and nothing is repaired. Very small batches keep some of the bias even at $\beta = 1$.
 

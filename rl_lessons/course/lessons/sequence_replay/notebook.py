@@ -139,7 +139,7 @@ The library does not list the allowed starts, as you did, because that means rea
 """
 
 # %%
-course.source(rl.SequenceBuffer.sample)
+course.source(rl.SequenceBuffer.sample, *lesson.internals)
 
 # %% [markdown]
 """

@@ -158,7 +158,7 @@ course.source(rl.SquashedNormal.rsample_with_log_prob, *lesson.internals)
 
 # %% [markdown]
 r"""
-One call gives the action and its log-probability, so $u$ is never lost. The `r` is for *reparameterized*: writing $u = \mu + \sigma \cdot \text{noise}$ lets gradients flow through the sample to μ and σ. The log-slope is the formula above in another form, since `logsigmoid(x)` is `-softplus(-x)`. The last term is for bounds other than ±1.
+One call gives the action and its log-probability, so $u$ is never lost. The `r` is for *reparameterized*: writing $u = \mu + \sigma \cdot \text{noise}$ lets gradients flow through the sample to μ and σ. The log-slope is the formula above in another form, since `logsigmoid(x)` is `-softplus(-x)`. The last term is for bounds other than ±1. With those usual bounds on a CPU, `@shortcut` runs these lines as one step of autograd, whose gradient is written by hand and tested against this code.
 
 ## Does it matter?
 
