@@ -9,7 +9,7 @@ import rl_lessons as rl
 from rl_lessons import course, reference
 from rl_lessons.course import lesson05
 from rl_lessons.course.kit import throughput
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from tests.course.cells import sanitized
 
 
@@ -82,6 +82,8 @@ def test_source_exercise_and_quiz():
     task, *folded = course.exercise("gae").markdown.split("<details>")
     assert "def gae(" not in task
     assert "def gae(" in folded[-1]
-    _, wrong, right = quiz("?", {"a": "why not", "b": "why"}, right="b").markdown.split("<details>")
+    _, wrong, right = quiz("?", {"a": "why not", Right("b"): "why"}).markdown.split("<details>")
     assert "**No.** why not" in wrong
     assert "**Yes.** why" in right
+    with pytest.raises(ValueError, match="exactly one"):
+        quiz("?", {"a": "why not", "b": "why"})

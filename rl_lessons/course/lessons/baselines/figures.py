@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from rl_lessons.blocks.returns import discounted_returns
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import BARE, EXACT, FAINT, RIGHT, THIRD, WRONG, picture, xy
 from rl_lessons.envs.exact import Corridor
 
 from . import compute
@@ -49,13 +49,8 @@ def opening() -> Picture:
             rules = f"+{bonus:g} for every episode" if bonus else "as it is"
             ax.set_title(f"{rules}:\n{won} of 32 learn to win")
 
-    square = {
-        "xlabel": "chance of crossing",
-        "ylabel": "chance of the prize's door",
-        "xlim": (-0.05, 1.05),
-        "ylim": (-0.05, 1.05),
-    }
-    blank = {"xlim": (-0.05, 1.05), "ylim": (0, 1), "xticks": [], "yticks": [], "frame_on": False}
+    square = xy("chance of crossing", (-0.05, 1.05), "chance of the prize's door", (-0.05, 1.05))
+    blank = {**BARE, "xlim": (-0.05, 1.05), "ylim": (0, 1)}
     return picture(
         draw,
         {**blank, "title": "the toll bridge\n"},
@@ -98,13 +93,7 @@ def constant_baseline() -> Explorer:
     return Explorer(
         draw,
         {**_PLANE, "xlim": (-14, 14), "ylim": (-14, 14)},
-        {
-            "xlabel": "baseline b",
-            "xlim": (-1, 41),
-            "ylabel": "distance from exact (RMS)",
-            "yscale": "log",
-            "ylim": (0.1, 20),
-        },
+        xy("baseline b", (-1, 41), "distance from exact (RMS)", (0.1, 20), yscale="log"),
         controls={
             "b": slider("baseline b", 0, 40, 1, 0),
             "n": notches("episodes a batch", [1, 2, 4, 8, 16, 32], 8),
@@ -134,7 +123,7 @@ def estimated_baseline() -> Explorer:
     return Explorer(
         draw,
         {**_PLANE, "xlim": (-2, 3), "ylim": (-1, 3.5)},
-        {"xlabel": "prize", "xlim": (-0.4, 12.4), "ylabel": "push on θ₁", "ylim": (-0.1, 1.6)},
+        xy("prize", (-0.4, 12.4), "push on θ₁", (-0.1, 1.6)),
         controls={
             "source": choice("b is the mean of", [compute.BATCH, compute.OTHERS, compute.OWN]),
             "n": notches("episodes a batch", [1, 2, 4, 8, 16, 32], 8),
@@ -166,7 +155,7 @@ def rollout_returns() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "row t", "xlim": (-1, 50), "ylabel": "return from that row", "ylim": (-2.5, 23)},
+        xy("row t", (-1, 50), "return from that row", (-2.5, 23)),
         controls={
             "gamma": notches("γ", [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], 0.95),
             "finish": switch("use next_values"),

@@ -1,13 +1,12 @@
 """Lesson 01's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """What does a baseline from the same episode do?"""
-    right = "It learns to stay at home, however large the prize"
     return quiz(
         "After each episode, a learner works out the return of every step, and subtracts the mean "
         "of **that episode's** returns from each. What does it learn on the bridge?",
@@ -21,11 +20,10 @@ def predict() -> Page:
             "Nothing: its pushes cancel, and the policy only wanders": "That is true of the "
             "doors. But the two returns of an episode that crosses differ by the toll, and that "
             "does not cancel.",
-            right: "The prize is in both of the episode's returns, and so in their mean, and the "
-            "subtraction removes it. The toll is in the first return only, so it is all that the "
-            "learner sees.",
+            Right("It learns to stay at home, however large the prize"): "The prize is in both of "
+            "the episode's returns, and so in their mean, and the subtraction removes it. The toll "
+            "is in the first return only, so it is all that the learner sees.",
         },
-        right=right,
     )
 
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture, xy
 
 from . import compute
 from .compute import AFTER, STOP
@@ -33,7 +33,7 @@ def opening() -> Picture:
 
     return picture(
         draw,
-        {"xlabel": "step", "xlim": (0, STOP + AFTER), "ylabel": _ERROR, "ylim": (0, 0.5)},
+        xy("step", (0, STOP + AFTER), _ERROR, (0, 0.5)),
         alt="An error falls for 400 steps. Where the run is resumed from its weights alone, the "
         "error shoots up, and 200 steps later it is still far above that of the unbroken run.",
     )
@@ -62,19 +62,8 @@ def pieces() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "cell",
-            "xlim": (0.8, 5.2),
-            "xticks": cells,
-            "ylabel": "value, in each resumed run",
-            "ylim": (-1.3, 1.3),
-        },
-        {
-            "xlabel": "step",
-            "xlim": (STOP - 5, STOP + AFTER + 5),
-            "ylabel": _ERROR,
-            "ylim": (0, 0.5),
-        },
+        xy("cell", (0.8, 5.2), "value, in each resumed run", (-1.3, 1.3), xticks=cells),
+        xy("step", (STOP - 5, STOP + AFTER + 5), _ERROR, (0, 0.5)),
         controls={
             "lost": choice("left out", list(compute.LOSSES), "values"),
             "steps": slider("steps since the resume", 0, AFTER, 1, 10),
@@ -106,20 +95,15 @@ def crashes() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "hours on the clock",
-            "xlim": (0, 72),
-            "ylabel": "hours of training done, in one job",
-            "ylim": (0, 25),
-        },
-        {
-            "xscale": "log",
-            "xlabel": "minutes between saves",
-            "xlim": (4.5, 530),
-            "xticks": [5, 10, 20, 40, 80, 160, 480],
-            "ylabel": "exact expected hours",
-            "ylim": (20, _MOST_HOURS),
-        },
+        xy("hours on the clock", (0, 72), "hours of training done, in one job", (0, 25)),
+        xy(
+            "minutes between saves",
+            (4.5, 530),
+            "exact expected hours",
+            (20, _MOST_HOURS),
+            xscale="log",
+            xticks=[5, 10, 20, 40, 80, 160, 480],
+        ),
         controls={
             "interval": notches("minutes between saves", intervals, 240),
             "uptime": notches("hours between crashes", [3, 6, 12, 24], 6),

@@ -1,13 +1,12 @@
 """Lesson 22's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Which piece of a checkpoint is missed the most?"""
-    right = "<code>replay</code>, the stored steps"
     return quiz(
         "You stop this learner at step 400 and restore six of its seven pieces. The seventh starts "
         "as new. Which missing piece leaves the largest error 200 steps later?",
@@ -19,10 +18,10 @@ def predict() -> Page:
             "so the next few gradients replace them well enough.",
             "<code>step</code>, and so the learning rate": "The learning rate jumps to five times "
             "what it was, which adds noise. But the noise is around the same answer as before.",
-            right: "The learner has no memory of how sure it was. It fits its good weights to the "
-            "few steps in the new buffer, and what 400 steps had taught it is overwritten.",
+            Right("<code>replay</code>, the stored steps"): "The learner has no memory of how sure "
+            "it was. It fits its good weights to the few steps in the new buffer, and what 400 "
+            "steps had taught it is overwritten.",
         },
-        right=right,
     )
 
 

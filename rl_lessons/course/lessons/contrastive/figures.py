@@ -11,11 +11,22 @@ from torch import Tensor
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, Panel, picture
+from rl_lessons.drawing.style import (
+    BARE,
+    EXACT,
+    FAINT,
+    OTHER,
+    RIGHT,
+    THIRD,
+    WRONG,
+    Panel,
+    picture,
+    xy,
+)
 
 from . import compute
 
-_BARE: Panel = {"aspect": 1, "xticks": [], "yticks": [], "frame_on": False}
+_BARE: Panel = {**BARE, "aspect": 1}
 _DISC: Panel = {**_BARE, "xlim": (-1.3, 1.3), "ylim": (-1.3, 1.3)}
 
 
@@ -76,13 +87,7 @@ def similarities() -> Explorer:
             "xlabel": "candidate j",
             "ylabel": "point i",
         },
-        {
-            "xscale": "log",
-            "xlabel": "temperature",
-            "xlim": (0.009, 1.1),
-            "ylabel": "loss, over many batches",
-            "ylim": (0, 4.5),
-        },
+        xy("temperature", (0.009, 1.1), "loss, over many batches", (0, 4.5), xscale="log"),
         controls={
             "temperature": notches("temperature", compute.TEMPERATURES, 0.05),
             "batch": notches("batch size", compute.BATCHES, 16),
@@ -115,12 +120,7 @@ def spreading() -> Explorer:
     return Explorer(
         draw,
         {**_DISC, "title": "the embeddings of 16 pairs"},
-        {
-            "xlabel": "share of the circle used",
-            "xlim": (-0.03, 1.03),
-            "ylabel": "loss",
-            "ylim": (-0.1, 3),
-        },
+        xy("share of the circle used", (-0.03, 1.03), "loss", (-0.1, 3)),
         controls={
             "spread": slider("share of the circle", 0.0, 1.0, 0.1, 0.3),
             "temperature": notches("temperature", compute.TEMPERATURES, 0.2),

@@ -1,13 +1,12 @@
 """Lesson 18's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Which noise does more harm, and does the loss show it?"""
-    right = "Wallpaper gets the lower loss, and flicker learns the angle better"
     return quiz(
         "We train one encoder on films with flicker, and one on films with wallpaper. Each has to "
         "pick a frame's successor from among frames of other episodes. Which gets the lower loss, "
@@ -19,12 +18,12 @@ def predict() -> Page:
             "helps to match two frames, so it cannot lower the loss. Wallpaper can.",
             "Flicker wins both": "Flicker only ever gets in the way of matching two frames. "
             "Wallpaper is the same in both of them, and different in all the wrong candidates.",
-            right: "The wallpaper identifies the episode, which is enough to win the game. It is "
-            "an even better clue than the rod, which moves. Flicker is no clue, and gets ignored.",
+            Right("Wallpaper gets the lower loss, and flicker learns the angle better"): "The "
+            "wallpaper identifies the episode, which is enough to win the game. It is an even "
+            "better clue than the rod, which moves. Flicker is no clue, and gets ignored.",
             "They tie, since the noise is equally strong": "A single frame cannot tell you which "
             "kind of noise it has. But this loss is about pairs of frames.",
         },
-        right=right,
     )
 
 

@@ -6,18 +6,27 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, Panel, picture
+from rl_lessons.drawing.style import (
+    BARE,
+    EXACT,
+    FAINT,
+    OTHER,
+    RIGHT,
+    THIRD,
+    WRONG,
+    Panel,
+    picture,
+    xy,
+)
 
 from . import compute
 
 _ROWS, _COLUMNS = np.array(compute.MAZE.cells).T
 _FLOOR: Panel = {
+    **BARE,
     "xlim": (-0.5, _COLUMNS.max() + 0.5),
     "ylim": (_ROWS.max() + 0.5, -0.5),
     "aspect": 1,
-    "xticks": [],
-    "yticks": [],
-    "frame_on": False,
 }
 _ENDINGS = ["stops with the episode", "goes on after it"]
 
@@ -79,13 +88,13 @@ def bonus_map() -> Explorer:
             "title": "error left",
             "xlabel": "blue: all;  blank: none;  dot: the walker",
         },
-        {
-            "xlabel": "visits to the cell",
-            "xlim": (-0.3, 6.3),
-            "yscale": "log",
-            "ylabel": "share of its first error",
-            "ylim": (0.7 * least, 2),
-        },
+        xy(
+            "visits to the cell",
+            (-0.3, 6.3),
+            "share of its first error",
+            (0.7 * least, 2),
+            yscale="log",
+        ),
         controls={
             "steps": slider("steps", 0, 120, 2, 24),
             "blur": notches("blur (cells)", [0, 0.5, 1, 1.5, 2], 0),

@@ -1,13 +1,12 @@
 """Lesson 17's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """What does a small leftover bonus do to an agent that knows the way?"""
-    right = "It never enters the goal"
     return quiz(
         "An agent knows the whole maze. The goal pays 1 and ends the episode, there is no time "
         "limit, and γ is 0.99. Its predictor is not quite perfect, so a bonus of **0.02** is still "
@@ -20,10 +19,9 @@ def predict() -> Page:
             "once. The bonus is paid at every step, and at γ = 0.99 about 100 steps count.",
             "It dawdles for a while, and then goes in": "If waiting one more step is better now, "
             "it is better after that step too, since the agent then faces the very same choice.",
-            right: "Staying out for ever is worth 0.02 / (1 − 0.99) = 2. Going in is worth 1.02, "
-            "and then there is nothing more.",
+            Right("It never enters the goal"): "Staying out for ever is worth 0.02 / (1 − 0.99) = "
+            "2. Going in is worth 1.02, and then there is nothing more.",
         },
-        right=right,
     )
 
 

@@ -11,13 +11,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from rl_lessons.blocks._inputs import count
 from rl_lessons.blocks.returns import gae
 from rl_lessons.course.kit.practice import mistake
 from rl_lessons.envs.collector import Collector
 from rl_lessons.envs.probes import PROBES
 from rl_lessons.envs.spaces import Space
-from rl_lessons.envs.world import World
+from rl_lessons.envs.world import TimeLimited
 from rl_lessons.experiments.runs import Run
 
 # For `rl.train` on the tightrope: a PPO small enough to train 16 seeds in seconds.
@@ -29,7 +28,7 @@ VALUE_PROBES = ("value", "discount", "time limit")
 
 
 @dataclass(frozen=True)
-class Tightrope(World):
+class Tightrope(TimeLimited):
     """A lean that grows by a tenth each step unless it is pushed back. Past 1, the walker falls.
 
     A step pays 1 less the size of the lean.
@@ -40,10 +39,6 @@ class Tightrope(World):
     observation_space = Space(low=[-2], high=[2])
     action_space = Space(low=[-1], high=[1])
     draws = 1
-
-    def __post_init__(self) -> None:
-        if self.time_limit is not None:
-            count("time_limit", self.time_limit)
 
     def start(self, rng: np.random.Generator) -> ArrayLike:
         return [rng.uniform(-0.9, 0.9)]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import BARE, EXACT, FAINT, RIGHT, THIRD, WRONG, picture, xy
 from rl_lessons.envs.probes import PROBES
 from rl_lessons.experiments.runs import Run
 
@@ -56,7 +56,7 @@ def opening() -> Picture:
             ax.text(0, 0.01, question, color=RIGHT, weight="bold")
         axes[2].text(0.29, 0.27, "cut off here", va="center", size=10.5)
 
-    bare = {"xlim": (0, 1), "ylim": (0, 1), "xticks": [], "yticks": [], "frame_on": False}
+    bare = {**BARE, "xlim": (0, 1), "ylim": (0, 1)}
     return picture(
         draw,
         *({**bare, "title": f"{i}. {name}"} for i, name in enumerate(_SKETCHES, 1)),
@@ -86,14 +86,14 @@ def bench() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "probe, and observation",
-            "xlim": (-0.7, 7.7),
-            "xticks": x,
-            "xticklabels": [x for name in compute.VALUE_PROBES for x in (f"{name}: -1", "+1")],
-            "ylabel": "value",
-            "ylim": (-5.5, 5.5),
-        },
+        xy(
+            "probe, and observation",
+            (-0.7, 7.7),
+            "value",
+            (-5.5, 5.5),
+            xticks=x,
+            xticklabels=[x for name in compute.VALUE_PROBES for x in (f"{name}: -1", "+1")],
+        ),
         controls={
             "mistake": choice("mistake", _ON_THE_BENCH),
             "gamma": slider("γ", 0.2, 0.8, 0.1, 0.6),

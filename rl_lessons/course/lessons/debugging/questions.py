@@ -1,13 +1,12 @@
 """Lesson 24's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Does a bug show in the learning curve?"""
-    right = "Some end level with it, and some even learn faster"
     return quiz(
         "Eight copies of PPO each have one real mistake, in the advantages, the clip or the "
         "log-probability. We train 16 seeds of each beside a healthy PPO. What do the returns say?",
@@ -17,12 +16,12 @@ def predict() -> Page:
             "Some end level with it, but all learn more slowly": "That assumes that the healthy "
             "agent is the fastest possible. It is cautious on purpose, and a mistake can remove "
             "the caution.",
-            right: "On an easy task, a mistake that makes the policy bolder is a gain. The "
-            "return tells you how well this task went, and little about whether the code is right.",
+            Right("Some end level with it, and some even learn faster"): "On an easy task, a "
+            "mistake that makes the policy bolder is a gain. The return tells you how well this "
+            "task went, and little about whether the code is right.",
             "All eight end level with it": "Some mistakes are fatal anywhere. One of these agents "
             "is climbing its objective in the wrong direction.",
         },
-        right=right,
     )
 
 

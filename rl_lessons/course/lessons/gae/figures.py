@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 
@@ -83,13 +83,7 @@ def identity() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "row t",
-            "xlim": (-0.5, 11.5),
-            "xticks": range(12),
-            "ylabel": "value",
-            "ylim": (0, 12),
-        },
+        xy("row t", (-0.5, 11.5), "value", (0, 12), xticks=range(12)),
         controls={
             "lam": slider("λ", 0, 1, 0.05, 0.8),
             "ending": choice("at row 5", ["truncated", "terminated", "nothing"]),
@@ -124,18 +118,8 @@ def bias_and_variance() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "λ-return minus exact value",
-            "xlim": (-8, 8),
-            "ylabel": "share",
-            "ylim": (0, 0.22),
-        },
-        {
-            "xlabel": "λ",
-            "xlim": (-0.02, 1.02),
-            "ylabel": "root-mean-square error",
-            "ylim": (0, 5.4),
-        },
+        xy("λ-return minus exact value", (-8, 8), "share", (0, 0.22)),
+        xy("λ", (-0.02, 1.02), "root-mean-square error", (0, 5.4)),
         controls={
             "lam": slider("λ", 0, 1, 0.05, 0.6),
             "error": notches("critic's error", [0, 0.5, 1, 1.5, 2, 3, 5], 3),

@@ -1,13 +1,12 @@
 """Lesson 05's predictions."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """How are the two related?"""
-    right = "Exactly the λ-return, on every row"
     return quiz(
         "You compute GAE's advantages with a **badly wrong** critic, on a run of steps in which "
         "episodes end. Then you add the critic's values back on. What do you get?",
@@ -18,16 +17,14 @@ def predict() -> Page:
             "and this is algebra: it holds for each run, however unlucky.",
             "Nothing useful, since the critic is wrong": "A wrong critic does make both of them "
             "wrong, but by the very same amount.",
-            right: "For any critic, and across episode ends. So when the two disagree in your "
-            "code, you have found a bug.",
+            Right("Exactly the λ-return, on every row"): "For any critic, and across episode ends. "
+            "So when the two disagree in your code, you have found a bug.",
         },
-        right=right,
     )
 
 
 def predict_best_lambda() -> Page:
     """Is there always a compromise?"""
-    right = "It stays at 0, then jumps to nearly 1"
     return quiz(
         "Suppose the critic is too high by **the same amount in every cell**. As that amount grows "
         "from nothing to a lot, which λ gives the most accurate target?",
@@ -36,10 +33,10 @@ def predict_best_lambda() -> Page:
             "error. Then averaging over many cells makes the errors cancel. Equal ones do not.",
             "Always 1, since the critic is wrong": "A slightly wrong critic is still better than "
             "twenty noisy rewards.",
-            right: "Every n-step return but the longest has the same bias, so mixing them buys "
-            "noise and little else. Trust the critic at once, or hardly at all.",
+            Right("It stays at 0, then jumps to nearly 1"): "Every n-step return but the longest "
+            "has the same bias, so mixing them buys noise and little else. Trust the critic at "
+            "once, or hardly at all.",
         },
-        right=right,
     )
 
 

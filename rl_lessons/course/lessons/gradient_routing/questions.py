@@ -1,13 +1,12 @@
 """Lesson 16's predictions, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Does a stray gradient always do harm?"""
-    right = "Nothing at all"
     return quiz(
         "The critic and the actor have an optimizer each. They take turns, and each turn is "
         "`zero_grad()`, `backward()`, `step()`. You forget to freeze the critic in the actor's "
@@ -19,16 +18,15 @@ def predict() -> Page:
             "given, whoever else has a gradient.",
             "PyTorch raises an error": "`backward` adds to the `.grad` of every parameter that it "
             "can reach, and has no idea which ones you meant.",
-            right: "The stray gradient does land in the critic's `.grad`, but the critic's next "
-            "`zero_grad` wipes it. The code is right thanks to the order of its lines.",
+            Right("Nothing at all"): "The stray gradient does land in the critic's `.grad`, but "
+            "the critic's next `zero_grad` wipes it. The code is right thanks to the order of its "
+            "lines.",
         },
-        right=right,
     )
 
 
 def predict_returns() -> Page:
     """Which mistake do the returns reveal?"""
-    right = "Only the one with no_grad"
     return quiz(
         "One agent has `no_grad` round its critics in the actor's loss. Another has no guard "
         "there, so its critics take the stray gradient at every update. Which will fail to swing "
@@ -38,12 +36,11 @@ def predict_returns() -> Page:
             "how good things are, and still slope toward the better action.",
             "Only the one with no guard": "`no_grad` looks like the careful choice, but it cuts "
             "the only path by which the actor hears about rewards.",
-            right: "Its actor never hears about rewards. The other keeps up with the "
-            "right agent here, although its values are pushed up.",
+            Right("Only the one with no_grad"): "Its actor never hears about rewards. The other "
+            "keeps up with the right agent here, although its values are pushed up.",
             "Neither": "With `no_grad`, the actor is left with its entropy bonus, and learns to "
             "act at random.",
         },
-        right=right,
     )
 
 

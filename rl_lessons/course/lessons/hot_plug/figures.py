@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 
@@ -62,20 +62,8 @@ def inner_steps() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "title": "the inner loss",
-            "xlabel": "weight 1",
-            "xlim": (-3.5, 1),
-            "ylabel": "weight 2",
-            "ylim": (-1.5, 1.5),
-        },
-        {
-            "title": "how to move the start",
-            "xlabel": "weight 1",
-            "xlim": (-0.6, 3.2),
-            "ylabel": "weight 2",
-            "ylim": (-1.7, 0.9),
-        },
+        xy("weight 1", (-3.5, 1), "weight 2", (-1.5, 1.5), title="the inner loss"),
+        xy("weight 1", (-0.6, 3.2), "weight 2", (-1.7, 0.9), title="how to move the start"),
         controls={
             "lr": slider("step size α", 0, 0.5, 0.025, 0.2),
             "steps": slider("steps", 1, 6, 1, 2),
@@ -103,7 +91,7 @@ def step_size() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "step size α", "xlim": (-0.01, 0.6), "ylabel": "outer loss", "ylim": (-0.2, 6)},
+        xy("step size α", (-0.01, 0.6), "outer loss", (-0.2, 6)),
         controls={
             "lr": slider("step size α", 0, 0.5, 0.02, 0.16),
             "steps": slider("steps", 2, 20, 1, 3),
@@ -127,14 +115,14 @@ def finite_differences() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xscale": "log",
-            "yscale": "log",
-            "xlabel": "nudge h",
-            "xlim": (5e-13, 0.2),
-            "ylabel": "error, relative to exact",
-            "ylim": (5e-14, 10),
-        },
+        xy(
+            "nudge h",
+            (5e-13, 0.2),
+            "error, relative to exact",
+            (5e-14, 10),
+            xscale="log",
+            yscale="log",
+        ),
         controls={
             "h": notches("h", [10.0**k for k in range(-12, 0)], 0.1),
             "dtype": choice("in", ["float32", "float64"]),
@@ -169,7 +157,7 @@ def few_shot(
 
     return Explorer(
         draw,
-        {"xlabel": "x", "xlim": (-3.2, 3.2), "ylabel": "y", "ylim": (-2.6, 2.6)},
+        xy("x", (-3.2, 3.2), "y", (-2.6, 2.6)),
         controls={
             "steps": slider("inner steps", 0, 10, 1, 2),
             "phase": slider("phase", 0, 6.2, 0.2, 1),

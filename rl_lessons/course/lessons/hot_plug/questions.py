@@ -1,7 +1,7 @@
 """Lesson 20's prediction."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
@@ -16,12 +16,11 @@ def predict() -> Page:
             "1.6": "That is the slope where it lands. It would be right if moving the start moved "
             "the landing point just as far, but a higher start also takes a longer step. This "
             "answer has a name: the first-order approximation.",
-            "1.28": "The step lands at 0.8 w, so only 0.8 of a nudge gets through, and "
-            "0.8 × 1.6 = 1.28.",
+            Right("1.28"): "The step lands at 0.8 w, so only 0.8 of a nudge gets through, and 0.8 "
+            "× 1.6 = 1.28.",
             "0": "That is in effect what you get from `optimizer.step()`, which keeps no record. "
             "But start somewhere else and you do land somewhere else.",
         },
-        right="1.28",
     )
 
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import ALSO_WRONG, EXACT, FAINT, RIGHT, WRONG, picture
+from rl_lessons.drawing.style import ALSO_WRONG, EXACT, FAINT, RIGHT, WRONG, picture, xy
 
 from . import compute
 from .ledge import STRIDE, Ledge
@@ -96,13 +96,13 @@ def horizon() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "horizon H",
-            "xlim": (0.7, 20.3),
-            "xticks": [1, 5, 10, 15, 20],
-            "ylabel": "RMS error of the return",
-            "ylim": (-0.03, 0.9),
-        },
+        xy(
+            "horizon H",
+            (0.7, 20.3),
+            "RMS error of the return",
+            (-0.03, 0.9),
+            xticks=[1, 5, 10, 15, 20],
+        ),
         controls={
             "bias": slider("model's error ε", 0, 0.03, 0.01, 0.02),
             "critic_error": slider("critic's error", 0, 0.6, 0.1, 0.5),

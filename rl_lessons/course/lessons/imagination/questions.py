@@ -1,7 +1,7 @@
 """Lesson 19's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
@@ -18,10 +18,9 @@ def predict() -> Page:
             "shorter. But the part that was cut is the only one that says *stop*.",
             "At the edge, where the chance of falling is a half": "Near the edge little of the "
             "future is left, so the gradient is weaker. It still points outwards.",
-            "Over the edge, as far out as it can get": "Further out pays more, and autograd sees "
-            "that. Further out is also riskier, but autograd treats the risk as a constant.",
+            Right("Over the edge, as far out as it can get"): "Further out pays more, and autograd "
+            "sees that. Further out is also riskier, but autograd treats the risk as a constant.",
         },
-        right="Over the edge, as far out as it can get",
     )
 
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Circle, Rectangle
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 
@@ -90,13 +90,7 @@ def directions() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "first entry",
-            "xlim": (-2.2, 12.5),
-            "ylabel": "second entry",
-            "ylim": (-0.3, 4.3),
-            "aspect": 1,
-        },
+        xy("first entry", (-2.2, 12.5), "second entry", (-0.3, 4.3), aspect=1),
         controls={
             "first": slider("first entry", 0.5, 12, 0.5, 10.0),
             "second": slider("second entry", 0, 4, 0.5, 2.0),

@@ -1,13 +1,12 @@
 """Lesson 14's predictions, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Would a log of the activations show a network that ignores its input?"""
-    right = "It falls for a few layers, and then holds steady"
     return quiz(
         "To find out what is wrong with the flat networks, you log the **size** of each hidden "
         "layer's output, as its root mean square over a batch. What does that do from layer 1 to "
@@ -17,18 +16,17 @@ def predict() -> Page:
             "weights alone would do. But a linear layer has biases too.",
             "It grows without limit": "That takes weights that are too large. The flat lines in "
             "the picture are all close to 0.",
-            right: "Each layer's biases top it up, so the log looks healthy. But biases know "
-            "nothing about the input, and the part that does keeps shrinking.",
+            Right("It falls for a few layers, and then holds steady"): "Each layer's biases top it "
+            "up, so the log looks healthy. But biases know nothing about the input, and the part "
+            "that does keeps shrinking.",
             "It drops to exactly 0 where all the ReLUs are off": "About half of the units are on "
             "in every layer. The trouble is that it is the same half for every input.",
         },
-        right=right,
     )
 
 
 def predict_clip() -> Page:
     """Does a tighter limit make Adam's steps smaller?"""
-    right = "About as long as before"
     return quiz(
         "You train with Adam. The gradient's norm is always near 1, and you clip it to **0.01**. "
         "How long are the steps now?",
@@ -37,10 +35,10 @@ def predict_clip() -> Page:
             "size of recent gradients, and those were clipped too.",
             "A tenth as long": "Adam does take a square root, but of the mean *square*, which "
             "has become 10,000 times smaller.",
-            right: "Adam divides the gradient by its usual size, so a factor that is always the "
-            "same cancels. The limit matters only for a gradient that is unlike the others.",
+            Right("About as long as before"): "Adam divides the gradient by its usual size, so a "
+            "factor that is always the same cancels. The limit matters only for a gradient that is "
+            "unlike the others.",
         },
-        right=right,
     )
 
 

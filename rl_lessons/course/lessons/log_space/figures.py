@@ -17,6 +17,7 @@ from rl_lessons.drawing.style import (
     THIRD_WRONG,
     WRONG,
     picture,
+    xy,
 )
 
 from . import compute
@@ -36,14 +37,14 @@ def opening() -> Picture:
 
     return picture(
         draw,
-        {
-            "xscale": "log",
-            "yscale": "log",
-            "xlabel": "joints",
-            "xlim": (1, 1000),
-            "ylabel": "minus the log of the product",
-            "ylim": (1, 3000),
-        },
+        xy(
+            "joints",
+            (1, 1000),
+            "minus the log of the product",
+            (1, 3000),
+            xscale="log",
+            yscale="log",
+        ),
         alt="The log of a product of densities follows the exact line, and then jumps to infinity: "
         "at about a dozen joints in float16, seventy in float32 and five hundred in float64.",
     )
@@ -65,13 +66,7 @@ def shifted_logits() -> Explorer:
         textbook, stable = (total for _, total in results)
         return f"The exact logsumexp is {true:.2f}.  Left: {textbook:.2f}.  Right: {stable:.2f}."
 
-    panel = {
-        "xlabel": "action",
-        "xlim": (-0.6, 3.6),
-        "xticks": actions,
-        "ylabel": "probability",
-        "ylim": (0, 1.03),
-    }
+    panel = xy("action", (-0.6, 3.6), "probability", (0, 1.03), xticks=actions)
     shifts = [-1000, -200, -20, 0, 5, 10, 50, 100, 1000, 10_000]
     return Explorer(
         draw,
@@ -106,21 +101,15 @@ def epsilon() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "log-density of the policy's own action",
-            "xlim": (-185, 20),
-            "ylabel": "how common",
-            "ylim": (0, 1.1),
-            "yticks": [],
-        },
-        {
-            "xlabel": "joints",
-            "xlim": (0, compute.MOST_JOINTS + 2),
-            "yscale": "log",
-            "ylabel": "median action's gradient left",
-            "ylim": (1e-20, 30),
-            "yticks": [1e-20, 1e-16, 1e-12, 1e-8, 1e-4, 1],
-        },
+        xy("log-density of the policy's own action", (-185, 20), "how common", (0, 1.1), yticks=[]),
+        xy(
+            "joints",
+            (0, compute.MOST_JOINTS + 2),
+            "median action's gradient left",
+            (1e-20, 30),
+            yscale="log",
+            yticks=[1e-20, 1e-16, 1e-12, 1e-8, 1e-4, 1],
+        ),
         controls={
             "joints": slider("joints", 1, compute.MOST_JOINTS, 1, 38),
             "std": notches("std", stds, 1),
@@ -149,14 +138,8 @@ def divergence() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "action", "xlim": (-5, 6), "ylabel": "density", "ylim": (0, 0.85)},
-        {
-            "xscale": "log",
-            "xlabel": "actions drawn",
-            "xlim": (1, 1000),
-            "ylabel": "mean so far (nats)",
-            "ylim": (-1.2, 6.5),
-        },
+        xy("action", (-5, 6), "density", (0, 0.85)),
+        xy("actions drawn", (1, 1000), "mean so far (nats)", (-1.2, 6.5), xscale="log"),
         controls={
             "mean": slider("mean of q", 0, 1.5, 0.1, 1),
             "std": slider("std of q", 0.5, 2, 0.1, 0.5),
@@ -183,15 +166,15 @@ def small_kl() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xscale": "log",
-            "yscale": "log",
-            "xlabel": "gap between the two stds, one of which is 1",
-            "xlim": (7e-11, 0.15),
-            "ylabel": "KL divergence",
-            "ylim": (floor / 10, 1),
-            "yticks": [1e-20, 1e-16, 1e-12, 1e-8, 1e-4, 1],
-        },
+        xy(
+            "gap between the two stds, one of which is 1",
+            (7e-11, 0.15),
+            "KL divergence",
+            (floor / 10, 1),
+            xscale="log",
+            yscale="log",
+            yticks=[1e-20, 1e-16, 1e-12, 1e-8, 1e-4, 1],
+        ),
         controls={
             "digits": slider("digits that agree", 1, 10, 1, 4),
             "precision": choice("precision", list(compute.PRECISIONS), "float32"),

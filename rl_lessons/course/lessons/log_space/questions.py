@@ -1,13 +1,12 @@
 """Lesson 11's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Is a small epsilon inside a log harmless?"""
-    right = "It learns nothing, and reports no error"
     return quiz(
         "To be safe from `log(0)`, a policy-gradient agent computes `log(p + 1e-8)`, where `p` is "
         "the density of its action. It learns well on a robot with 6 joints. What happens on one "
@@ -19,10 +18,10 @@ def predict() -> Page:
             "do. With 38 joints, even the most likely action of all has a density far below 1e-8.",
             "Its loss becomes NaN": "The guard does prevent that. And with 38 joints float32 "
             "could have held `p` anyway.",
-            right: "`p + 1e-8` is 1e-8 for every action, whatever the policy does. The loss is "
-            "finite, and has next to no gradient. Using float64 would change nothing.",
+            Right("It learns nothing, and reports no error"): "`p + 1e-8` is 1e-8 for every "
+            "action, whatever the policy does. The loss is finite, and has next to no gradient. "
+            "Using float64 would change nothing.",
         },
-        right=right,
     )
 
 

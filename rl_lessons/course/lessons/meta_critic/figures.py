@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 
@@ -52,13 +52,7 @@ def lucky_peaks() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "action",
-            "xlim": (-1, 1),
-            "xticks": [-1, 0, 1],
-            "ylabel": "value",
-            "ylim": (-1.6, 1),
-        },
+        xy("action", (-1, 1), "value", (-1.6, 1), xticks=[-1, 0, 1]),
         {
             "title": "mean over 500 pairs of critics",
             "xlim": (-0.6, 1.6),
@@ -102,8 +96,8 @@ def trial_steps() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "weight θ", "xlim": (-0.6, 2.3), "ylabel": "loss L", "ylim": (-0.06, 1.1)},
-        {"xlabel": "push φ", "xlim": (-5.3, 12.3), "ylabel": "meta-loss M", "ylim": (-0.5, 0.7)},
+        xy("weight θ", (-0.6, 2.3), "loss L", (-0.06, 1.1)),
+        xy("push φ", (-5.3, 12.3), "meta-loss M", (-0.5, 0.7)),
         controls={
             "push": slider("push φ", -5, 12, 1, 2),
             "theta": slider("weight θ", 0, 1, 0.1, 0),

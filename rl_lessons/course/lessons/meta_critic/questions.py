@@ -1,7 +1,7 @@
 """Lesson 21's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
@@ -16,12 +16,11 @@ def predict() -> Page:
             "know where that is. Its only judge is L, which is the same mistaken critic.",
             "A steady push towards the critic's peak": "It is at first. But a push that went on "
             "would carry the actor past the peak, and the meta-loss would then count against it.",
-            "Flat: it no longer does anything": "Once the actor is at the bottom of L, any push "
-            "makes the trial step worse. The best that the learned loss can do is to vanish.",
+            Right("Flat: it no longer does anything"): "Once the actor is at the bottom of L, any "
+            "push makes the trial step worse. The best that the learned loss can do is to vanish.",
             "They never settle, since a harder push always helps more": "Only up to the push "
             "that lands on the peak, and that one shrinks as the actor gets closer.",
         },
-        right="Flat: it no longer does anything",
     )
 
 

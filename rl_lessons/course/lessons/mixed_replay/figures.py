@@ -6,13 +6,13 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import BARE, EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 from .world import FLOOR, NEW, OLD, START, best_values
 
 _ROW, _COLUMN = np.array(FLOOR.cells).T
-_MAP = {"xlim": (-0.5, 10.5), "ylim": (4.5, -0.5), "xticks": [], "yticks": [], "frame_on": False}
+_MAP = {**BARE, "xlim": (-0.5, 10.5), "ylim": (4.5, -0.5)}
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", THIRD]).with_extremes(bad="#555555")
 
 
@@ -73,14 +73,14 @@ def stale_rewards() -> Explorer:
     return Explorer(
         draw,
         {**_MAP, "xlabel": "the bluer a cell, the more of its rows are old"},
-        {
-            "xlabel": "old rows in a batch (%)",
-            "xlim": (-0.4, len(shares) - 0.6),
-            "xticks": range(len(shares)),
-            "xticklabels": [f"{100 * share:g}" for share in shares],
-            "ylabel": "what the old charger pays",
-            "ylim": (-0.06, 1.06),
-        },
+        xy(
+            "old rows in a batch (%)",
+            (-0.4, len(shares) - 0.6),
+            "what the old charger pays",
+            (-0.06, 1.06),
+            xticks=range(len(shares)),
+            xticklabels=[f"{100 * share:g}" for share in shares],
+        ),
         controls={"share": notches("old share", shares, 0.05), "relabel": switch("relabel")},
         alt="With 5% of old rows in a batch, nearly all the rows at the old charger are old. The "
         "robot believes that it still pays, and goes there.",
@@ -105,12 +105,12 @@ def teachers() -> Explorer:
     return Explorer(
         draw,
         {**_MAP, "xlabel": "the bluer a cell, the more of its moves were tried"},
-        {
-            "xlabel": "teacher's chance of a random action",
-            "xlim": (0, 1.03),
-            "ylabel": f"return, mean of {compute.LOGS} logs",
-            "ylim": (-2, 50),
-        },
+        xy(
+            "teacher's chance of a random action",
+            (0, 1.03),
+            f"return, mean of {compute.LOGS} logs",
+            (-2, 50),
+        ),
         controls={"randomness": notches("teacher's randomness", levels, 0.05)},
         alt="A skilled robot's log covers only the first room. As the teacher grows more random "
         "its own return falls, and what its log teaches about the new task rises to the best.",

@@ -1,13 +1,12 @@
 """Lesson 10's predictions, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """What does a small share of stale rewards cost?"""
-    right = "Nothing: it goes to the old charger, and stays there"
     return quiz(
         "You train a table of Q-values on both logs until it settles. Each batch takes 95% of its "
         "rows from the new log, and 5% from the old one, with the rewards that were paid at the "
@@ -19,16 +18,15 @@ def predict() -> Page:
             "floor. They all fall in one place, and a greedy policy goes to one place.",
             "About 30: it checks the old charger first": "A table has no memory of having "
             "checked. Whatever drew it to that cell will keep it there.",
-            right: "The vote is taken in each cell separately. At the old charger, most of the "
-            "rows are old, and they say that it pays. It is also the nearer of the two.",
+            Right("Nothing: it goes to the old charger, and stays there"): "The vote is taken in "
+            "each cell separately. At the old charger, most of the rows are old, and they say that "
+            "it pays. It is also the nearer of the two.",
         },
-        right=right,
     )
 
 
 def predict_teacher() -> Page:
     """Whose log is worth relabelling?"""
-    right = "The wanderer's"
     return quiz(
         "Two robots worked here before the charger moved. The *expert* nearly always took the best "
         "action. The *wanderer* acted at random and hardly ever charged. You may relabel 20,000 "
@@ -36,12 +34,11 @@ def predict_teacher() -> Page:
         {
             "The expert's": "Its skill lay in going straight to the old charger, and staying. "
             "Nearly all of its log is the same few steps.",
-            right: "Q-learning does not copy the actions in a log. It needs to know where each "
-            "move leads, and the wanderer has tried them all.",
+            Right("The wanderer's"): "Q-learning does not copy the actions in a log. It needs to "
+            "know where each move leads, and the wanderer has tried them all.",
             "Either, since relabelling makes both of them true": "Both are true. But "
             "relabelling can put a reward only on a step that somebody took.",
         },
-        right=right,
     )
 
 

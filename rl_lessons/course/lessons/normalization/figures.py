@@ -5,7 +5,17 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import ALSO_WRONG, EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import (
+    ALSO_WRONG,
+    EXACT,
+    FAINT,
+    OTHER,
+    RIGHT,
+    THIRD,
+    WRONG,
+    picture,
+    xy,
+)
 
 from . import compute
 
@@ -57,7 +67,7 @@ def merging() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "value", "xlim": (-5, 15), "ylabel": "density", "ylim": (0, 0.65)},
+        xy("value", (-5, 15), "density", (0, 0.65)),
         controls={
             "gap": slider("gap between means", 0, 10, 0.5, 6),
             "share": slider("share in the second", 0.05, 0.95, 0.05, 0.3),
@@ -86,13 +96,7 @@ def precision() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "rows seen",
-            "xlim": (0, 1020),
-            "yscale": "log",
-            "ylabel": "estimated variance",
-            "ylim": (1e-3, 1e7),
-        },
+        xy("rows seen", (0, 1020), "estimated variance", (1e-3, 1e7), yscale="log"),
         controls={
             "offset": notches("true mean", [0, 10, 100, 1000, 10_000, 100_000, 1_000_000], 10_000),
             "dtype": choice("sums kept in", ["float32", "float64"]),
@@ -156,20 +160,15 @@ def reward_scale() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "step of one episode",
-            "xlim": (0, 100),
-            "ylabel": "discounted sum",
-            "ylim": (-20, 85),
-        },
-        {
-            "xscale": "log",
-            "yscale": "log",
-            "xlabel": "horizon, 1 / (1 − γ)",
-            "xlim": (0.85, 120),
-            "ylabel": "std of scaled returns",
-            "ylim": (0.7, 30),
-        },
+        xy("step of one episode", (0, 100), "discounted sum", (-20, 85)),
+        xy(
+            "horizon, 1 / (1 − γ)",
+            (0.85, 120),
+            "std of scaled returns",
+            (0.7, 30),
+            xscale="log",
+            yscale="log",
+        ),
         controls={"gamma": notches("γ", gammas, 0.95), "mean": slider("mean reward", 0, 1, 0.1, 1)},
         alt="The running sum rises as the return falls, like its mirror image. Scaling by its std "
         "keeps returns at std 1 for every horizon; scaling by the rewards' std does not.",

@@ -1,7 +1,7 @@
 """Lesson 13's prediction."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
@@ -15,12 +15,11 @@ def predict() -> Page:
             "and 10, and averaging the variances loses that.",
             "2": "Variances add when you add two independent numbers. Here nothing is added: the "
             "rows are put side by side.",
-            "26": "The joint mean is 5, so every row is about 5 from it. That gives 5² = 25, on "
-            "top of the 1 within each batch.",
+            Right("26"): "The joint mean is 5, so every row is about 5 from it. That gives 5² = "
+            "25, on top of the 1 within each batch.",
             "101": "The gap is 10, but a variance measures distance from the joint mean, which is "
             "only half the gap from either batch.",
         },
-        right="26",
     )
 
 

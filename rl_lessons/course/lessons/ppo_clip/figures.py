@@ -11,7 +11,7 @@ from rl_lessons.agents.ppo import clipped_objective
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.course.kit.practice import mistake
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 
@@ -30,7 +30,7 @@ def opening() -> Picture:
             ax.plot(grid, new.T, color=colour, linewidth=1)[0].set_label("after")
             ax.axvline(1, color=EXACT, linewidth=2, label="the best action")
 
-    panel = {"xlabel": "action", "xlim": (-2, 3), "ylabel": "density", "ylim": (0, 2)}
+    panel = xy("action", (-2, 3), "density", (0, 2))
     return picture(
         draw,
         {**panel, "title": "without the clip"},
@@ -59,12 +59,7 @@ def promises() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "the new policy's mean, μ",
-            "xlim": (-1, 4),
-            "ylabel": "gain over the old policy",
-            "ylim": (-8, 6),
-        },
+        xy("the new policy's mean, μ", (-1, 4), "gain over the old policy", (-8, 6)),
         controls={
             "mean": slider("new μ", -1, 4, 0.1, 0.2),
             "std": notches("new σ", [0.05, 0.1, 0.3, 0.6, 1], 1),
@@ -124,7 +119,7 @@ def fan() -> Picture:
             ax.plot(path[:, advantages > 0], color=RIGHT, lw=0.8)[0].set_label("advantage > 0")
             ax.plot(path[:, advantages < 0], color=OTHER, lw=0.8)[0].set_label("advantage < 0")
 
-    panel = {"xlabel": "epoch", "xlim": (0, compute.EPOCHS), "ylabel": "ratio, ρ", "ylim": (0, 1.6)}
+    panel = xy("epoch", (0, compute.EPOCHS), "ratio, ρ", (0, 1.6))
     return picture(
         draw,
         {**panel, "title": "if each sample had its own parameter"},
@@ -160,14 +155,8 @@ def epochs() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "action", "xlim": (-3, 3), "ylabel": "ratio, ρ", "ylim": (0, 2)},
-        {
-            "yscale": "log",
-            "xlabel": "epoch",
-            "xlim": (0, compute.EPOCHS + 1),
-            "ylabel": "KL from the old policy",
-            "ylim": (1e-3, 10),
-        },
+        xy("action", (-3, 3), "ratio, ρ", (0, 2)),
+        xy("epoch", (0, compute.EPOCHS + 1), "KL from the old policy", (1e-3, 10), yscale="log"),
         controls={
             "epoch": slider("epochs", 1, compute.EPOCHS, 1, 20),
             "clip": notches("ε", list(kls), 0.2),

@@ -1,13 +1,12 @@
 """Lesson 12's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Does the clip keep the ratios in its band?"""
-    right = "More than half"
     return quiz(
         "You take 60 small, plain gradient steps on the clipped objective, with ε = 0.2, all on "
         "one batch. What share of the batch's ratios then lies **outside** the band from 0.8 to "
@@ -17,12 +16,12 @@ def predict() -> Page:
             "objective. It does not pull back a ratio that has gone too far the right way.",
             "A few, which overshoot by one small step": "That would be the worst of it if each "
             "sample had a parameter of its own. These samples all share μ and σ.",
-            right: "About two thirds, and some by a long way. A sample that reaches the edge stops "
-            "pulling, but the others go on moving the policy, and it is carried along.",
+            Right("More than half"): "About two thirds, and some by a long way. A sample that "
+            "reaches the edge stops pulling, but the others go on moving the policy, and it is "
+            "carried along.",
             "All of them": "The new density has to cross the old one somewhere, since both have "
             "area 1. Near a crossing the ratio is close to 1.",
         },
-        right=right,
     )
 
 

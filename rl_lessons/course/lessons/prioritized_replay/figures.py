@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, picture, shade_interval, xy
 from rl_lessons.experiments.statistics import interval
 
 from . import compute
@@ -22,7 +22,7 @@ def opening() -> Picture:
             ax.plot(update[~pays], draws[0, ~pays], ".", color=FAINT, ms=3, label="pays 0")
             ax.plot(update[pays], draws[0, pays], ".", color=colour, ms=6, label="pays 1")
             mean, low, high = interval(errors)
-            axes[2].fill_between(update, low, high, color=colour, alpha=0.2, linewidth=0)
+            shade_interval(axes[2], update, low, high, colour)
             axes[2].plot(mean, color=colour, label=name)
 
     panel = {"xlabel": "update", "ylabel": "row drawn"}
@@ -62,15 +62,15 @@ def tilt() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "how the rows are counted",
-            "xlim": (-0.5, 2.5),
-            "xticks": range(3),
-            "xticklabels": ["as stored", "as drawn", "after weighting"],
-            "ylabel": "the wins' share",
-            "ylim": (0, 0.57),
-        },
-        {"xlabel": "β", "xlim": (-0.03, 1.03), "ylabel": "value of a ticket", "ylim": (0, 4)},
+        xy(
+            "how the rows are counted",
+            (-0.5, 2.5),
+            "the wins' share",
+            (0, 0.57),
+            xticks=range(3),
+            xticklabels=["as stored", "as drawn", "after weighting"],
+        ),
+        xy("β", (-0.03, 1.03), "value of a ticket", (0, 4)),
         controls={
             "alpha": slider("α", 0, 1, 0.1, 1),
             "beta": slider("β", 0, 1, 0.1, 0),

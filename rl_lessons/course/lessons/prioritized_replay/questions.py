@@ -1,13 +1,12 @@
 """Lesson 08's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Does the order of replay change what is learned?"""
-    right = "At 2.5"
     return quiz(
         "A buffer holds 100 lottery tickets. Ten paid 10 and ninety paid nothing, so a ticket is "
         "worth 1. You learn that one value by small steps, and draw each row in proportion to its "
@@ -15,14 +14,13 @@ def predict() -> Page:
         {
             "At 1, only sooner": "That would need the wins to be a tenth of what the learner sees. "
             "At a value of 1, a win is nine times as surprising as a loss, so wins are half of it.",
-            right: "The learner sees wins a quarter of the time, and faithfully learns the mean of "
-            "what it sees. Offered a sure 1.5, it would take the ticket.",
+            Right("At 2.5"): "The learner sees wins a quarter of the time, and faithfully learns "
+            "the mean of what it sees. Offered a sure 1.5, it would take the ticket.",
             "At 5, half-way between the outcomes": "At 5 both outcomes are equally surprising, so "
             "the draws are uniform, and the ninety losses pull the value down.",
             "Nowhere: it keeps chasing the latest surprise": "With small steps it settles as "
             "smoothly as ever, which is why the trouble is easy to miss.",
         },
-        right=right,
     )
 
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, picture
+from rl_lessons.drawing.style import BARE, EXACT, FAINT, OTHER, RIGHT, THIRD, picture, xy
 from rl_lessons.reference import survival_probabilities
 
 from . import compute
@@ -61,20 +61,8 @@ def ring() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlim": (-1.3, 1.3),
-            "ylim": (-1.3, 1.3),
-            "aspect": 1,
-            "xticks": [],
-            "yticks": [],
-            "frame_on": False,
-        },
-        {
-            "xlabel": "item",
-            "xlim": (-1, 40),
-            "ylabel": "chance of still being held",
-            "ylim": (0, 1.17),
-        },
+        {**BARE, "xlim": (-1.3, 1.3), "ylim": (-1.3, 1.3), "aspect": 1},
+        xy("item", (-1, 40), "chance of still being held", (0, 1.17)),
         controls={
             "added": slider("items added", 1, 40, 1, 13),
             "eviction": choice("eviction", _RULES),
@@ -104,12 +92,7 @@ def ages() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "age (steps)",
-            "xlim": (0, 10_000),
-            "ylabel": "rows of that age",
-            "ylim": (0, 270),
-        },
+        xy("age (steps)", (0, 10_000), "rows of that age", (0, 270)),
         controls={
             "added": slider("steps so far", 1000, 10_000, 500, 6000),
             "eviction": choice("eviction", _RULES, "random"),
@@ -137,20 +120,15 @@ def correlation() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "step (0 is now)",
-            "xlim": (-4096, 60),
-            "ylabel": "observation",
-            "ylim": (-4, 4),
-        },
-        {
-            "xscale": "log",
-            "xlabel": "capacity",
-            "xlim": (28, 4700),
-            "xticks": sizes[::2],
-            "ylabel": "independent samples a batch",
-            "ylim": (0, 37),
-        },
+        xy("step (0 is now)", (-4096, 60), "observation", (-4, 4)),
+        xy(
+            "capacity",
+            (28, 4700),
+            "independent samples a batch",
+            (0, 37),
+            xscale="log",
+            xticks=sizes[::2],
+        ),
         controls={
             "capacity": notches("capacity", sizes, 128),
             "rho": notches("correlation", [0, 0.5, 0.9, 0.95, 0.99], 0.99),

@@ -9,7 +9,17 @@ from rl_lessons.blocks._inputs import TensorLike
 from rl_lessons.blocks.interop import to_numpy
 from rl_lessons.course.kit.explorer import Explorer, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import (
+    EXACT,
+    FAINT,
+    OTHER,
+    RIGHT,
+    THIRD,
+    WRONG,
+    picture,
+    shade_interval,
+    xy,
+)
 from rl_lessons.experiments.runs import Run
 from rl_lessons.experiments.statistics import FEWEST_FOR_MEAN, interval, iqm
 
@@ -29,7 +39,7 @@ def opening(run: Run) -> Picture:
         right.plot(steps, values.T, color=FAINT, linewidth=0.5, alpha=0.5)
         for name, seeds, colour in groups:
             mean, low, high = compute.plain_bootstrap(values[seeds])
-            left.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+            shade_interval(left, steps, low, high, colour)
             left.plot(steps, mean, color=colour, label=f"method {name}")
             right.plot(steps, values[seeds].T, color=colour, linewidth=1.5)
 
@@ -67,12 +77,12 @@ def two_groups(scores: TensorLike) -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "B's mean minus A's, in standard deviations of one seed's score",
-            "xlim": (-3, 3),
-            "ylabel": "density",
-            "ylim": (0, 1.75),
-        },
+        xy(
+            "B's mean minus A's, in standard deviations of one seed's score",
+            (-3, 3),
+            "density",
+            (0, 1.75),
+        ),
         controls={"n": notches("seeds in each group", _SEEDS, 3)},
         alt="A bell-shaped histogram of the gap between two groups of seeds of the same method, "
         "with its tails beyond one standard deviation marked.",
@@ -105,20 +115,15 @@ def coverage(scores: TensorLike) -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "experiment",
-            "xlim": (0, 41),
-            "ylabel": "mean score and its interval",
-            "ylim": (truth - 3.5 * spread, truth + 2 * spread),
-        },
-        {
-            "xscale": "log",
-            "xlabel": "seeds",
-            "xlim": (1.8, 36),
-            "xticks": _SEEDS,
-            "ylabel": "intervals that hold it (%)",
-            "ylim": (40, 100),
-        },
+        xy(
+            "experiment",
+            (0, 41),
+            "mean score and its interval",
+            (truth - 3.5 * spread, truth + 2 * spread),
+        ),
+        xy(
+            "seeds", (1.8, 36), "intervals that hold it (%)", (40, 100), xscale="log", xticks=_SEEDS
+        ),
         controls={"n": notches("seeds", _SEEDS, 3), "page": slider("which forty", 1, 25, 1, 1)},
         alt="Forty intervals, of which many miss the true mean; and the share that hold it, which "
         "climbs towards 95% as the number of seeds grows.",
@@ -148,15 +153,15 @@ def smoothing() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "episode", "xlim": (0, 300), "ylabel": "return", "ylim": (-50, 260)},
-        {
-            "xscale": "log",
-            "xlabel": "window",
-            "xlim": (0.85, 120),
-            "xticks": windows,
-            "ylabel": "best point of the curve",
-            "ylim": (140, 240),
-        },
+        xy("episode", (0, 300), "return", (-50, 260)),
+        xy(
+            "window",
+            (0.85, 120),
+            "best point of the curve",
+            (140, 240),
+            xscale="log",
+            xticks=windows,
+        ),
         controls={"window": notches("window", windows, 11), "centred": switch("centred")},
         alt="Noisy returns round a known curve, with their moving average; and that average's "
         "highest point, which overstates the truth most when the window is short.",

@@ -1,13 +1,12 @@
 """Lesson 02's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Does a 95% interval keep its promise on three seeds?"""
-    right = "About 75"
     return quiz(
         "A hundred people each train three seeds of this agent, and each works out this 95% "
         "bootstrap interval for its mean score, with no mistake in the code. How many of the "
@@ -17,12 +16,11 @@ def predict() -> Page:
             "wide. But the bootstrap knows only the three scores that it was given, and three "
             "scores often happen to lie close together.",
             "About 95": "That is the promise, and it is kept only in the limit of many seeds.",
-            right: "No resample can have a mean outside the range of the three scores, and at "
-            "least one time in four all three fall on the same side of the truth.",
+            Right("About 75"): "No resample can have a mean outside the range of the three scores, "
+            "and at least one time in four all three fall on the same side of the truth.",
             "It depends on how many resamples they draw": "More resamples pin down the ends of "
             "the interval more exactly. They add no knowledge of the seeds that were never run.",
         },
-        right=right,
     )
 
 

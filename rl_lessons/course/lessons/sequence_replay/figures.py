@@ -6,7 +6,7 @@ from matplotlib.scale import AsinhScale
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture, xy
 from rl_lessons.reference import path_start_probabilities, window_starts
 
 from . import compute
@@ -142,14 +142,14 @@ def write_head() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "slot (each box shows the number of its step)",
-            "xlim": (-0.7, n - 0.3),
-            "xticks": range(n),
-            "ylabel": "one window a line",
-            "ylim": (-1.5, n + 2),
-            "yticks": [],
-        },
+        xy(
+            "slot (each box shows the number of its step)",
+            (-0.7, n - 0.3),
+            "one window a line",
+            (-1.5, n + 2),
+            xticks=range(n),
+            yticks=[],
+        ),
         controls={
             "added": slider("steps added", n, 34, 1, 24),
             "length": slider("window length", 2, 5, 1, 4),

@@ -1,13 +1,12 @@
 """Lesson 09's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Are fair windows a fair sample of steps?"""
-    right = "Over 80%"
     return quiz(
         "The walker gets across 36% of the time. You store a million of its steps, draw evenly "
         "from all the windows of 8 that stay inside one episode, and learn values from every step "
@@ -19,13 +18,13 @@ def predict() -> Page:
             "About 50%, since the shortest episodes are lost": "They are lost, and that alone "
             "would make it 51%. Now count the bars above a cross, and above a step in the middle "
             "of the longest episode.",
-            right: "A step on which the ice holds lies in up to eight windows. A step on which "
-            "it breaks lies in one at most. So most of the danger never reaches the learner.",
+            Right("Over 80%"): "A step on which the ice holds lies in up to eight windows. A step "
+            "on which it breaks lies in one at most. So most of the danger never reaches the "
+            "learner.",
             "Close to 0, since the reward is so rarely drawn": "The rewarded step is drawn "
             "rarely, which makes learning slow. But whenever the learner does see the last cell, "
             "it sees what that cell pays.",
         },
-        right=right,
     )
 
 

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from rl_lessons import reference
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
 
 from . import compute
 
 _EDGES = np.linspace(-1, 1, 51)
-_ACTIONS = {"xlabel": "action", "xlim": (-1.06, 1.06), "ylabel": "density", "ylim": (0, 3)}
+_ACTIONS = xy("action", (-1.06, 1.06), "density", (0, 3))
 
 
 def _policy_controls(loc: float, scale: float) -> dict[str, Any]:
@@ -99,13 +99,7 @@ def entropy() -> Explorer:
     return Explorer(
         draw,
         _ACTIONS,
-        {
-            "xscale": "log",
-            "xlabel": "scale σ",
-            "xlim": (0.09, 11),
-            "ylabel": "entropy (nats)",
-            "ylim": (-6, 4),
-        },
+        xy("scale σ", (0.09, 11), "entropy (nats)", (-6, 4), xscale="log"),
         controls={
             "scale": notches("scale σ", [0.1, 0.2, 0.4, 0.6, 0.9, 1.3, 2.0, 3.0, 5.0], 2.0),
             "loc": slider("loc μ", 0, 2, 0.25, 0),

@@ -1,13 +1,12 @@
 """Lesson 15's prediction."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Does more noise mean more randomness?"""
-    right = "It rises, peaks, and then falls without limit"
     return quiz(
         "The action is tanh(u), where u is Gaussian with mean 0. You raise its standard deviation "
         "from 0.1 toward 10. What does the **entropy of the action** do?",
@@ -16,10 +15,10 @@ def predict() -> Page:
             "nothing there is more spread out than the uniform distribution.",
             "It rises, and levels off as the action becomes uniform": "It comes very close to "
             "uniform on the way, but does not stay there. Where does tanh send u = 5, or 20?",
-            right: "With a wide Gaussian nearly every action is almost exactly −1 or 1. More noise "
-            "has turned the policy into a coin flip.",
+            Right("It rises, peaks, and then falls without limit"): "With a wide Gaussian nearly "
+            "every action is almost exactly −1 or 1. More noise has turned the policy into a coin "
+            "flip.",
         },
-        right=right,
     )
 
 

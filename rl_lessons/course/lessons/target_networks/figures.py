@@ -7,7 +7,17 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import (
+    EXACT,
+    FAINT,
+    OTHER,
+    RIGHT,
+    THIRD,
+    WRONG,
+    picture,
+    shade_interval,
+    xy,
+)
 from rl_lessons.experiments.curves import lowest, summarized
 from rl_lessons.experiments.runs import Run
 
@@ -25,7 +35,7 @@ def opening() -> Picture:
             ax.axhline(TRUTH[0], color=EXACT, linewidth=1.5, label="exact")
             ax.plot(compute.chased(1.5, tau)[:, 0], color=colour, label="learned")
 
-    panel = {"xlabel": "update", "xlim": (0, 400), "ylabel": "value of A", "ylim": (-9, 11)}
+    panel = xy("update", (0, 400), "value of A", (-9, 11))
     return picture(
         draw,
         {**panel, "title": "targets from the network itself"},
@@ -52,14 +62,8 @@ def chase() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "value of A", "xlim": (-4, 6), "ylabel": "value of B", "ylim": (-4, 6)},
-        {
-            "xlabel": "update",
-            "xlim": (0, UPDATES),
-            "yscale": "log",
-            "ylabel": "distance from the truth",
-            "ylim": (1e-3, 1e3),
-        },
+        xy("value of A", (-4, 6), "value of B", (-4, 6)),
+        xy("update", (0, UPDATES), "distance from the truth", (1e-3, 1e3), yscale="log"),
         controls={
             "spill": slider("spill c", 0, 2, 0.25, 1.5),
             "tau": notches("τ", _TAUS, 1),
@@ -86,12 +90,7 @@ def clock() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "update",
-            "xlim": (0, 10_000),
-            "ylabel": "% of the exact value",
-            "ylim": (0, 105),
-        },
+        xy("update", (0, 10_000), "% of the exact value", (0, 105)),
         controls={
             "tau": notches("τ", _TAUS, 0.01),
             "gamma": notches("γ", [0.9, 0.95, 0.99, 0.999], 0.99),
@@ -110,7 +109,7 @@ def values(runs: Mapping[str, Run]) -> Picture:
             curves, own = run.curves("value"), run.config["settings"]
             steps, middle, low, high = summarized(curves, lowest(curves.values))
             updates = (steps - own["warmup"]).clip(0) / own["envs"]
-            ax.fill_between(updates, low, high, color=colour, alpha=0.2, linewidth=0)
+            shade_interval(ax, updates, low, high, colour)
             ax.plot(updates, middle, color=colour, label=name)
             gamma, n = own["gamma"], own["n_step"]
             slow = compute.climbed(updates / own["target_period"], own["tau"], gamma, n)
@@ -147,19 +146,8 @@ def luckiest() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "the actions of one state",
-            "xlim": (0, 1),
-            "xticks": [],
-            "ylabel": "estimated Q",
-            "ylim": (-3.2, 3.2),
-        },
-        {
-            "xlabel": "value used in the target",
-            "xlim": (-4, 5),
-            "ylabel": "share of 4,000 states",
-            "ylim": (0, 0.27),
-        },
+        xy("the actions of one state", (0, 1), "estimated Q", (-3.2, 3.2), xticks=[]),
+        xy("value used in the target", (-4, 5), "share of 4,000 states", (0, 0.27)),
         controls={
             "actions": notches("actions", [1, 2, 4, 10, 18, 50], 10),
             "alike": slider("correlation of the errors", 0, 1, 0.1, 0),

@@ -1,13 +1,12 @@
 """Lesson 07's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """How far behind does a lag of 100 updates leave the values?"""
-    right = "About 10"
     return quiz(
         "Every step pays 1 for ever, and γ = 0.99, so the true value is 100. Both networks start "
         "at 0. The online network is a perfect learner, which fits its targets exactly at every "
@@ -19,10 +18,9 @@ def predict() -> Page:
             "About 90, since a tenth of the time is lost to the lag": "The lag is not paid once. "
             "It is paid again for every step that the values look ahead.",
             "About 63": "That takes 10,000 updates, or τ = 0.1.",
-            right: "Each lag adds one reward to the value, and there has been time for ten. No "
-            "optimizer, network or amount of data changes that.",
+            Right("About 10"): "Each lag adds one reward to the value, and there has been time for "
+            "ten. No optimizer, network or amount of data changes that.",
         },
-        right=right,
     )
 
 

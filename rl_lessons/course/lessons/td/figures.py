@@ -9,7 +9,18 @@ from torch import Tensor
 
 from rl_lessons.course.kit.explorer import Control, Explorer, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import ALSO_WRONG, EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
+from rl_lessons.drawing.style import (
+    ALSO_WRONG,
+    EXACT,
+    FAINT,
+    OTHER,
+    RIGHT,
+    THIRD,
+    WRONG,
+    picture,
+    shade_interval,
+    xy,
+)
 from rl_lessons.experiments.statistics import interval
 
 from . import compute
@@ -78,7 +89,7 @@ def targets() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "n-step return", "xlim": (-1.1, 1.1), "ylabel": "chance", "ylim": (0, 1.12)},
+        xy("n-step return", (-1.1, 1.1), "chance", (0, 1.12)),
         {**_BY_N, "ylabel": "mean squared error", "ylim": (-0.01, 0.8)},
         controls={
             "n": _n_slider(16),
@@ -102,7 +113,7 @@ def race() -> Explorer:
         lines[0].set_label("eight of the seeds")
         left.plot(CELLS, TRUTH[CELLS], color=EXACT, linewidth=1.5, label="exact")
         mean, low, high = (np.asarray(x) for x in bands[count])
-        right.fill_between(_PLACES, low[:, j], high[:, j], color=RIGHT, alpha=0.2, linewidth=0)
+        shade_interval(right, _PLACES, low[:, j], high[:, j], RIGHT)
         right.plot(_PLACES, mean[:, j], color=RIGHT, label="this step size")
         right.plot(_PLACES, mean.min(1), ":", color=OTHER, label="each n's best step size")
         right.plot(_PLACES[i], mean[i, j], "o", color=RIGHT, markersize=9)
@@ -133,7 +144,7 @@ def tables(learned: Mapping[str, Tensor], gamma: float) -> Picture:
         for name, table in learned.items():
             colour, line = (next(warm), "--") if name.startswith("suspect") else (next(cool), "-")
             mean, low, high = interval(table[:, 1:-1])
-            ax.fill_between(CELLS, low, high, color=colour, alpha=0.2, linewidth=0)
+            shade_interval(ax, CELLS, low, high, colour)
             ax.plot(CELLS, mean, line, color=colour, label=name)
         ax.plot(CELLS, compute.WORLD.values(gamma)[1:-1], color=EXACT, lw=1.5, label="exact")
 

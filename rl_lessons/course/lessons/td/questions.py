@@ -1,13 +1,12 @@
 """Lesson 04's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import bug_hunt
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Real outcomes, or guesses from a table of zeros?"""
-    right = "One-step TD, by a wide margin"
     return quiz(
         "Two learners start from a table of zeros and see the same ten episodes. Monte Carlo "
         "learns from how each episode really ended. One-step TD learns from its own table, one "
@@ -21,10 +20,9 @@ def predict() -> Page:
             "are small too. The large values are near the exits, and TD learns those first.",
             "Neither: with the same data, they learn the same": "They read it differently. Monte "
             "Carlo never uses the fact that one cell leads to another, and TD uses little else.",
-            right: "Its error is about 0.25, and Monte Carlo's is over 0.4, which is not much "
-            "better than the 0.55 of the zeros that they started from.",
+            Right("One-step TD, by a wide margin"): "Its error is about 0.25, and Monte Carlo's is "
+            "over 0.4, which is not much better than the 0.55 of the zeros that they started from.",
         },
-        right=right,
     )
 
 

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider, switch
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, picture
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, picture, xy
 
 from . import compute
 from .compute import STEPS, Cost
@@ -54,7 +54,7 @@ def doubling() -> Explorer:
             done.append(np.isclose(total, exact).sum())
         return f"Returns that are right, of {STEPS}: {done[0]} by the loop, {done[1]} by doubling."
 
-    panel = {"xlabel": "step", "xlim": (-1, STEPS), "ylabel": "return", "ylim": (0, 2.1)}
+    panel = xy("step", (-1, STEPS), "return", (0, 2.1))
     return Explorer(
         draw,
         {**panel, "title": "the loop: one step a pass"},
@@ -91,15 +91,15 @@ def crossover(cpu: Cost) -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "title": "A model, and not a measurement of any GPU",
-            "xscale": "log",
-            "xlabel": "items in a batch",
-            "xlim": (1, _MOST),
-            "yscale": "log",
-            "ylabel": "milliseconds a call",
-            "ylim": (500 * fixed, 2e3 * (20 * fixed + _MOST * each)),
-        },
+        xy(
+            "items in a batch",
+            (1, _MOST),
+            "milliseconds a call",
+            (500 * fixed, 2e3 * (20 * fixed + _MOST * each)),
+            title="A model, and not a measurement of any GPU",
+            xscale="log",
+            yscale="log",
+        ),
         controls={
             "slower": notches("fixed cost, × the CPU's", [1.5, 2, 3, 5, 10, 20], 3),
             "faster": notches("speed an item, × the CPU's", [2, 10, 100, 1000], 100),

@@ -1,13 +1,12 @@
 """Lesson 23's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """Can ten times the arithmetic take less time?"""
-    right = "The second, by a long way"
     return quiz(
         "You need the returns of one episode of 1,024 steps, in PyTorch, on one core of a CPU. One "
         "method walks back through it once. Another goes over the whole tensor ten times, and "
@@ -19,11 +18,10 @@ def predict() -> Page:
             "is a natural guess. But it needs no second core to win here.",
             "They are about level": "There is a batch size at which they are, but it is far larger "
             "than one episode.",
-            right: "The walk makes thousands of calls that each compute one number. The ten passes "
-            "make a few dozen, and a call on a thousand numbers costs little more than a call on "
-            "a single number.",
+            Right("The second, by a long way"): "The walk makes thousands of calls that each "
+            "compute one number. The ten passes make a few dozen, and a call on a thousand numbers "
+            "costs little more than a call on a single number.",
         },
-        right=right,
     )
 
 

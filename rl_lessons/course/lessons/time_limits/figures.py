@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture, xy
 from rl_lessons.envs.exact import Corridor
 
 from . import compute
@@ -27,7 +27,7 @@ def opening() -> Picture:
         right.stairs(worth[50:], edges[50:], fill=True, color=FAINT)
         right.text(60, 0.04, f"never seen\n{100 - worth[:50].sum():.1f}")
 
-    panel = {"xlabel": "step", "ylabel": "discounted reward", "xlim": (0, 300), "ylim": (0, 1.05)}
+    panel = xy("step", (0, 300), "discounted reward", (0, 1.05))
     return picture(
         draw,
         {**panel, "title": "terminated: the robot fell"},
@@ -52,7 +52,7 @@ def guesses() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "updates", "xlim": (-5, 505), "ylabel": "value", "ylim": (-110, 210)},
+        xy("updates", (-5, 505), "value", (-110, 210)),
         controls={
             "updates": slider("updates", 0, 500, 10, 300),
             "first": slider("first guess", -100, 200, 10, -60),
@@ -88,14 +88,8 @@ def leak() -> Explorer:
 
     return Explorer(
         draw,
-        {"xlabel": "updates", "xlim": (0, 600), "ylabel": "value", "ylim": (0, 105)},
-        {
-            "xscale": "log",
-            "xlabel": "time limit",
-            "xlim": (4, 6000),
-            "ylabel": "where it settles (% of exact)",
-            "ylim": (0, 105),
-        },
+        xy("updates", (0, 600), "value", (0, 105)),
+        xy("time limit", (4, 6000), "where it settles (% of exact)", (0, 105), xscale="log"),
         controls={"limit": notches("time limit", limits, 50), "gamma": notches("γ", _GAMMAS, 0.99)},
         alt="The right target climbs to the exact value and the mistaken one levels off far below "
         "it. The gap closes only when the time limit is many times the horizon.",
@@ -120,13 +114,13 @@ def corridor() -> Explorer:
 
     return Explorer(
         draw,
-        {
-            "xlabel": "cell (the exit comes after 19)",
-            "xlim": (-0.5, 19.5),
-            "xticks": [0, 5, 10, 15, 19],
-            "ylabel": "value",
-            "ylim": (0, 15),
-        },
+        xy(
+            "cell (the exit comes after 19)",
+            (-0.5, 19.5),
+            "value",
+            (0, 15),
+            xticks=[0, 5, 10, 15, 19],
+        ),
         controls={
             "limit": slider("time limit", 2, 20, 1, 4),
             "fault": choice("mistake", compute.FAULTS, compute.RESET_OBSERVATION),

@@ -1,13 +1,12 @@
 """Lesson 03's prediction, and the answer to its bug hunt."""
 
 from rl_lessons.course.kit.practice import hint_and_answer
-from rl_lessons.course.kit.quiz import quiz
+from rl_lessons.course.kit.quiz import Right, quiz
 from rl_lessons.drawing.outputs import Page
 
 
 def predict() -> Page:
     """What does one wrong target in fifty cost?"""
-    right = "About 34"
     return quiz(
         "The treadmill is worth 100, and its episodes are cut off after 50 steps. Your code takes "
         "the cut for a termination, so in each episode 49 targets are right and the last is just "
@@ -17,12 +16,11 @@ def predict() -> Page:
             "start from 100. But the 49 good targets are built on V, so they now fall too.",
             "39.5, the return of 50 steps": "That is the return from an episode's first step. "
             "The learner has one number for all fifty steps, and never adds up an episode.",
-            right: "Every update loses 2% of the bootstrap, on top of the 1% that the discount "
-            "takes. A leak three times as large leaves a third of the value.",
+            Right("About 34"): "Every update loses 2% of the bootstrap, on top of the 1% that the "
+            "discount takes. A leak three times as large leaves a third of the value.",
             "It sinks to 1": "The reward tops it up by 1 at every update. It stops sinking when "
             "the loss is no larger than that.",
         },
-        right=right,
     )
 
 
