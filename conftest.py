@@ -9,6 +9,8 @@ from pathlib import Path
 # Small tensors gain nothing from threads, and parallel workers would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+pytest_plugins = ["tests.selection", "pytester"]
+
 if not importlib.util.find_spec("nbgrader") and not os.environ.get("CI"):
     collect_ignore_glob = ["tests/classroom", "tests/browser/test_s*.py"]  # the `class` extra
 

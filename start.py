@@ -1,7 +1,8 @@
 """Set up the course if need be, then open it or test it.
 
-    python start.py         open the course in JupyterLab
-    python start.py test    run the tests
+    python start.py              open the course in JupyterLab
+    python start.py test         run the tests, with a sample of each sweep; --full runs all
+    python start.py lesson 05    build one lesson from its source, and test it
 
 Other options go to JupyterLab, or to pytest. Everything is installed in .venv beside this file,
 and your copy of the lessons is kept in my_lessons. It is safe to interrupt and run again.
@@ -184,6 +185,8 @@ def only_one_at_a_time() -> Iterator[None]:
 
 
 def command_for(words: list[str]) -> list[str]:
+    if words[:1] == ["lesson"]:
+        return command_for(["test", f"--lesson={words[1]}", *words[2:]])
     if words[:1] == ["test"]:
         # loadscope keeps a notebook's cells in one worker, and so in one kernel.
         parallel = ["-n", "auto", "--maxprocesses", "4", "--dist", "loadscope"]
@@ -207,14 +210,18 @@ def main(words: list[str]) -> int | str:
     if words[:1] in (["-h"], ["--help"]):
         print(__doc__)
         return 0
-    if words and words[0] != "test" and not words[0].startswith("-"):
-        return f"Unknown command {words[0]!r}. Use `python start.py` or `python start.py test`."
+    if words and words[0] not in ("test", "lesson") and not words[0].startswith("-"):
+        return f"Unknown command {words[0]!r}. `python start.py --help` lists the commands."
+    if words[:1] == ["lesson"] and not "".join(words[1:2]).isalnum():
+        return "Give the lesson's label, as in `python start.py lesson 05`."
     if sys.version_info < OLDEST_PYTHON:
         return f"The course needs Python 3.11 or later, and this is {sys.version.split()[0]}."
     try:
         if not is_ready():
             with only_one_at_a_time():
                 set_up()
+        if words[:1] == ["lesson"] and not succeeds(PYTHON, "-m", "tools.build", words[1]):
+            return f"Lesson {words[1]} was not built, so it was not tested. The reason is above."
     except SetupFailed as error:
         return str(error)
     except OSError as error:

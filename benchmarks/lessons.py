@@ -52,8 +52,9 @@ def main() -> None:
         with (
             tempfile.TemporaryDirectory() as folder,
             lab.server(Path(folder)) as info,
-            lab.browser() as page,
+            lab.browser() as chromium,
         ):
+            page = lab.new_page(chromium)
             lab.visit(page, info, f"lab/tree/{path.name}")
             start = time.perf_counter()
             if errors := lab.run_all(page):

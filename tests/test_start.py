@@ -101,6 +101,19 @@ def test_a_second_set_up_and_a_typo_are_refused(machine):
     assert machine.commands == []
 
 
+def test_a_lesson_is_built_and_only_then_tested(machine):
+    assert start.main(["lesson", "F1", "-x"])[-2:] == ["--lesson=F1", "-x"]
+    assert machine.commands[-1].endswith("-m tools.build F1")
+    machine.failing.append("tools.build F1")
+    assert "was not built" in start.main(["lesson", "F1"])
+
+
+@pytest.mark.parametrize("words", [["lesson"], ["lesson", "-x"]])
+def test_a_lesson_needs_its_label(machine, words):
+    assert "label" in start.main(words)
+    assert machine.commands == []
+
+
 def own_package(name):
     mark = start.VENV / f"lib/python3/site-packages/{name}-1.0.dist-info/REQUESTED"
     mark.parent.mkdir(parents=True)

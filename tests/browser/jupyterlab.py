@@ -7,7 +7,9 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 
+import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = (
@@ -18,8 +20,9 @@ WIDGET = ".jp-OutputArea .rl-explorer"
 
 
 @contextlib.contextmanager
-def server(folder, command=(sys.executable, "-m", "rl_lessons", "lab", "lessons")):
+def server(folder):
     """Yields Jupyter's record of itself: url, token, hostname. The user's settings play no part."""
+    command = [sys.executable, "-m", "rl_lessons", "lab", "lessons"]
     private = ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR"]
     folders = {name: str(folder / "jupyter") for name in [*private, "JUPYTERLAB_WORKSPACES_DIR"]}
     options = ["--no-browser", "--port=0", "--LabApp.expose_app_in_browser=True"]
@@ -52,14 +55,18 @@ def _record(folder):
 
 
 @contextlib.contextmanager
-def browser(width=1400, height=1000):
+def browser():
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
-        page = chromium.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
-        yield page
+        yield chromium
         chromium.close()
+
+
+def new_page(chromium, width=1400, height=1000):
+    page = chromium.new_page(viewport={"width": width, "height": height})
+    page.set_default_timeout(PATIENCE)
+    return page
 
 
 def visit(page, info, path=""):
@@ -67,6 +74,23 @@ def visit(page, info, path=""):
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
     )
+
+
+def open_notebook(page, info, path):
+    """In a workspace of its own, so that no earlier test's tabs come back."""
+    inside = path.relative_to(info["root_dir"]).as_posix()
+    visit(page, info, f"lab/workspaces/{uuid.uuid4().hex}/tree/{inside}")
+
+
+def open_cells(page, info, path, *cells):
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, path)
+    open_notebook(page, info, path)
+
+
+def stop_kernels(page):
+    page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")
 
 
 def run_all(page):
@@ -97,6 +121,15 @@ def inward_keys(handle):
     """A key that this slider has room for, and the key that undoes it."""
     at_top = handle.input_value() == handle.get_attribute("max")
     return ["ArrowLeft", "ArrowRight"] if at_top else ["ArrowRight", "ArrowLeft"]
+
+
+def move_a_slider(widget):
+    """Moves the first slider by a step that it has room for, and waits for the new picture."""
+    picture, handle = widget.locator("img"), widget.get_by_role("slider").first
+    source = picture.get_attribute("src")
+    handle.press(inward_keys(handle)[0])
+    expect(picture).not_to_have_attribute("src", source, timeout=30_000)
+    picture.evaluate("image => image.decode()")
 
 
 def wait_until(page, condition):

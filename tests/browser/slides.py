@@ -1,14 +1,12 @@
 """Walking through slides in Chromium, and saying what does not fit on a 1280 x 720 screen."""
 
 import json
-import sys
 
 from tests.browser import jupyterlab
 
 SCREEN = (1280, 720)
 SMALLEST_TEXT = 18  # pixels, outside formulas and the footer
 _MARGIN = (45, 300)  # a click here gives the keys to the slide
-LAB_IN_THIS_FOLDER = (sys.executable, "-m", "rl_lessons", "lab", ".")
 
 _FAULTS = """(roots, smallest) => {
     const faults = new Set();
@@ -81,10 +79,6 @@ def html_faults(page, path, look=lambda number: None):
     return faults
 
 
-def open_deck(page, info, path):
-    jupyterlab.visit(page, info, f"lab/tree/{path.name}")
-
-
 def present(page):
     page.add_style_tag(content=".Toastify { display: none }")  # Jupyter's offer of news
     page.evaluate("() => { jupyterapp.shell.currentWidget.content.activeCellIndex = 0 }")
@@ -126,18 +120,13 @@ def live_faults(page, info, path, look=lambda number: None):
 
     def move_a_slider(number):
         for widget in page.locator(f".jp-deck-mod-visible {jupyterlab.WIDGET}").all():
-            picture, handle = widget.locator("img"), widget.get_by_role("slider").first
-            source = picture.get_attribute("src")
-            handle.focus()
-            page.keyboard.press(jupyterlab.inward_keys(handle)[0])
-            jupyterlab.expect(picture).not_to_have_attribute("src", source, timeout=30_000)
-            picture.evaluate("image => image.decode()")
-            assert picture.bounding_box()["height"] > 300
+            jupyterlab.move_a_slider(widget)
+            assert widget.locator("img").bounding_box()["height"] > 300
             page.mouse.click(*_MARGIN)
             moved.append(number)
         look(number)
 
-    open_deck(page, info, path)
+    jupyterlab.open_notebook(page, info, path)
     assert jupyterlab.run_all(page) == []
     present(page)
     return deck_faults(page, path, move_a_slider), len(moved)

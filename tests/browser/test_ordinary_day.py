@@ -2,7 +2,6 @@
 
 import io
 
-import nbformat
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,35 +11,13 @@ pytestmark = pytest.mark.browser
 IMPORTS = "import rl_lessons as rl\nfrom rl_lessons.course import lesson00, lesson05"
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("day")
-
-
-@pytest.fixture(scope="module")
-def info(lab, folder):
-    with lab.server(folder) as info:
-        yield info
-
-
-@pytest.fixture(scope="module")
-def page(lab):
-    with lab.browser() as page:
-        yield page
-
-
 @pytest.fixture
-def open_notebook(lab, folder, info, page, request):
+def open_notebook(lab, folder, info, page):
     def open_notebook(*cells):
-        name = f"{request.node.name[5:25]}.ipynb"
-        notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(notebook, folder / "lessons" / name)
-        lab.visit(page, info, f"lab/workspaces/{name[:-6]}/tree/{name}")
-        return folder / "lessons" / name
+        lab.open_cells(page, info, path := folder / "day.ipynb", *cells)
+        return path
 
-    yield open_notebook
-    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    return open_notebook
 
 
 def run_cell(page, index):
@@ -62,7 +39,7 @@ def test_saved_and_opened_without_its_kernel_it_shows_its_pictures(lab, info, pa
     page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     lab.expect(page.get_by_role("slider").first).to_be_enabled()
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-    lab.visit(page, info, f"lab/workspaces/tomorrow/tree/{path.name}")
+    lab.open_notebook(page, info, path)
     lab.expect(page.locator(".jp-RenderedImage img")).to_be_visible(timeout=30_000)
     assert page.get_by_text("Error displaying widget").count() == 0
 

@@ -161,9 +161,11 @@ def test_the_reference_has_every_public_name(site):
 
 
 @pytest.mark.browser
-def test_on_a_phone_every_page_fits_shows_its_maths_and_asks_no_other_host(lab, site, served):
+def test_on_a_phone_every_page_fits_shows_its_maths_and_asks_no_other_host(
+    lab, chromium, site, served
+):
     faults, asked, formulas = [], [], 0
-    with lab.browser(375, 700) as page:
+    with lab.new_page(chromium, 375, 700) as page:
         page.on("request", lambda request: asked.append(request.url))
         page.on("response", lambda response: response.status < 400 or faults.append(response.url))
         page.on("pageerror", lambda error: faults.append(str(error)))
@@ -198,9 +200,9 @@ LOOK = r"""async () => {
 
 @pytest.mark.browser
 @pytest.mark.parametrize("from_disk", [False, True])
-def test_a_search_finds_a_name_and_a_lesson(lab, site, served, from_disk):
+def test_a_search_finds_a_name_and_a_lesson(lab, chromium, site, served, from_disk):
     start, errors = f"{site.folder.as_uri()}/" if from_disk else served, []
-    with lab.browser() as page:
+    with lab.new_page(chromium) as page:
         page.on("pageerror", lambda error: errors.append(str(error)))
         for words, wanted in (
             ("soft_update", "api/library.html#rl_lessons.soft_update"),

@@ -1,14 +1,19 @@
-"""The HTML slides' controls, and decks with live widgets. every_deck.py has the other lessons."""
+"""Slides on a 1280 x 720 screen: as HTML, and as decks in JupyterLab, saved or live."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from rl_lessons.classroom.slides.pages import slides_page
 from rl_lessons.classroom.slides.planning import plan
 from rl_lessons.classroom.slides.writing import DECK, write_slides
+from rl_lessons.course.table import LESSONS
+from tests.sweeps import sweep, sweep_lessons
 
 pytestmark = pytest.mark.browser
+
+WATCHES = ["rl_lessons/classroom/slides/", "rl_lessons/launch/", "tests/browser/slides.py"]
 
 
 @pytest.fixture(scope="module")
@@ -19,21 +24,18 @@ def slides(lab):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    out = tmp_path_factory.mktemp("slides")
-    write_slides(out, ["00", "05"], print)
-    return out
+def page(lab, slides, chromium):
+    return lab.new_page(chromium, *slides.SCREEN)
+
+
+def written(folder, label, suffix):
+    write_slides(folder, [label], print)
+    return folder / f"{Path(LESSONS[label].file).stem}{suffix}"
 
 
 @pytest.fixture(scope="module")
-def page(lab, slides):
-    with lab.browser(*slides.SCREEN) as page:
-        yield page
-
-
-@pytest.fixture
-def gae(folder):
-    return next(folder.glob("05_*.html"))
+def gae(tmp_path_factory):
+    return written(tmp_path_factory.mktemp("slides"), "05", ".html")
 
 
 def shown(page):
@@ -41,8 +43,22 @@ def shown(page):
     return int(page.locator("section:visible footer span").inner_text().split()[0])
 
 
-def test_every_html_slide_fits_and_needs_no_other_file(slides, page, gae):
-    assert slides.html_faults(page, gae) == []
+def assert_fits(lab, slides, info, page, deck):
+    assert slides.html_faults(page, deck.with_name(deck.name.replace(DECK, ".html"))) == []
+    lab.open_notebook(page, info, deck)
+    slides.present(page)
+    assert slides.deck_faults(page, deck) == []
+
+
+@pytest.mark.parametrize("label", sweep_lessons(sample=["05"], watches=WATCHES))
+def test_every_saved_slide_fits(lab, slides, info, page, folder, label):
+    assert_fits(lab, slides, info, page, written(folder, label, DECK))
+
+
+@pytest.mark.full(*WATCHES, "notebooks/notation.ipynb")
+def test_the_notations_slides_fit(lab, slides, info, page, folder):
+    write_slides(folder, [], print)
+    assert_fits(lab, slides, info, page, folder / f"notation{DECK}")
 
 
 def test_that_check_notices_what_is_wrong(slides, page, tmp_path):
@@ -90,9 +106,12 @@ def test_it_prints_one_slide_a_page(page, gae):
     assert len(re.findall(rb"/Type /Page\b", pdf)) == page.locator("section").count()
 
 
-def test_a_deck_fits_and_its_sliders_are_live(lab, slides, page, folder):
-    path = next(folder.glob(f"00_*{DECK}"))
-    with lab.server(folder, slides.LAB_IN_THIS_FOLDER) as info:
-        faults, moved = slides.live_faults(page, info, path)
+WIDGETS_IN = {"00": 2, "05": 3}  # of which the second trains agents
+
+
+@pytest.mark.runs_notebook
+@pytest.mark.parametrize("label", sweep(WIDGETS_IN, sample=["00"], watches=WATCHES, lesson_of=str))
+def test_after_run_all_a_deck_fits_and_its_sliders_are_live(slides, info, page, folder, label):
+    faults, moved = slides.live_faults(page, info, written(folder, label, DECK))
     assert faults == []
-    assert moved >= 2
+    assert moved >= WIDGETS_IN[label]

@@ -9,6 +9,7 @@ TESTED_IN  the module of tests that must then catch each mistake, or None if the
            code of its own for the exercise
 """
 
+from rl_lessons.course.catalogue import exercises
 from rl_lessons.course.table import LESSONS
 from tests.course.cells import table_of
 
@@ -16,3 +17,7 @@ RIGHT, INPUTS, ALIKE, PLUGS, TESTED_IN = (
     {name: x for label in LESSONS for name, x in table_of(label, table).items()}
     for table in ("RIGHT", "INPUTS", "ALIKE", "PLUGS", "TESTED_IN")
 )
+
+
+def lesson_of(name):
+    return exercises()[name].lesson

@@ -14,7 +14,19 @@ import pytest
 
 from rl_lessons.blocks._fast.kernels import switched_off
 from rl_lessons.course.catalogue import exercises
-from tests.checking.tables import PLUGS, TESTED_IN
+from tests.checking.tables import PLUGS, TESTED_IN, lesson_of
+from tests.sweeps import sweep
+
+EXERCISES = sweep(
+    [name for name in exercises() if TESTED_IN[name]],
+    sample=["softmax", "ring_write", "frozen"],  # one for each way of plugging in
+    watches=[
+        "rl_lessons/blocks/",
+        "tests/checking/plugs.py",
+        *(f"tests/{module.replace('.', '/')}.py" for module in TESTED_IN.values() if module),
+    ],
+    lesson_of=lesson_of,
+)
 
 
 class Failed(BaseException):
@@ -67,7 +79,7 @@ def passes(call, name, answer):
     return True
 
 
-@pytest.mark.parametrize("name", [name for name in exercises() if TESTED_IN[name]])
+@pytest.mark.parametrize("name", EXERCISES)
 def test_every_mistake_is_rejected(name):
     exercise, tests, missed = exercises()[name], list(calls(TESTED_IN[name])), []
     is_fair = functools.cache(lambda i: passes(tests[i], name, exercise.solution))

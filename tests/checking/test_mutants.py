@@ -6,7 +6,15 @@ from rl_lessons.checking.checker import Checker, Verdict
 from rl_lessons.course.catalogue import exercises
 from tests.checking.fuzzing import counterexample
 from tests.checking.mutation import mutants
-from tests.checking.tables import ALIKE, INPUTS
+from tests.checking.tables import ALIKE, INPUTS, lesson_of
+from tests.sweeps import of_lesson, sweep
+
+EXERCISES = sweep(
+    exercises(),
+    sample=["td_target", "ring_write", "soft_update"],  # with gradients, without, and a script
+    watches=["rl_lessons/checking/", "tests/checking/mutation.py", "tests/checking/fuzzing.py"],
+    lesson_of=lesson_of,
+)
 
 
 class Hasty(Checker):
@@ -41,7 +49,7 @@ def differs(exercise, line, mutant):
     return line not in ALIKE.get(exercise.name, ())
 
 
-@pytest.mark.parametrize("name", exercises())
+@pytest.mark.parametrize("name", EXERCISES)
 def test_no_mutant_that_differs_is_passed(name):
     exercise = exercises()[name]
     every = list(mutants(exercise))
@@ -51,7 +59,7 @@ def test_no_mutant_that_differs_is_passed(name):
     assert set(ALIKE.get(name, ())) <= {line for line, _ in passed}
 
 
-@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("name", [of_lesson(lesson_of(name), name) for name in INPUTS])
 def test_the_fuzzer_can_tell_a_known_mistake(name):
     exercise = exercises()[name]
     told = [

@@ -12,8 +12,12 @@ from rl_lessons.classroom.assigning.variants import VariantSampler, derived_rng
 from rl_lessons.classroom.tasks import NO_TWIST, UNTOUCHED, Task, Variant, edited, executed
 from rl_lessons.course.catalogue import exercises
 from rl_lessons.course.table import LESSONS
+from tests.sweeps import EACH_LESSON, sweep_lessons
 
 SECRET = b"the tests' own secret"
+WATCHES = [f"rl_lessons/{x}" for x in ("checking/", "classroom/assigning/", "classroom/tasks.py")]
+each_lesson = pytest.mark.parametrize("label", EACH_LESSON)
+swept = pytest.mark.parametrize("label", sweep_lessons(sample=["03", "11"], watches=WATCHES))
 
 
 def set_up(problem):
@@ -38,11 +42,11 @@ def of_lesson(label):
     return LESSONS[label].module("problems").PROBLEMS
 
 
-@pytest.fixture(params=LESSONS)
-def problems(request):
-    found = of_lesson(request.param)
+@pytest.fixture
+def problems(label):
+    found = of_lesson(label)
     assert found
-    assert {problem.exercise.lesson for problem in found} == {request.param}
+    assert {problem.exercise.lesson for problem in found} == {label}
     return found
 
 
@@ -51,6 +55,7 @@ def test_no_two_problems_share_a_name():
     assert len(set(names)) == len(names)
 
 
+@each_lesson
 def test_each_twist_states_its_numbers_and_has_many_of_them(problems):
     for problem in problems:
         assert len(problem.twists) >= 3
@@ -64,6 +69,7 @@ def test_each_twist_states_its_numbers_and_has_many_of_them(problems):
             assert versions >= 500
 
 
+@swept
 def test_the_textbook_answer_and_each_mistake_are_named_in_every_twist(problems):
     for task, cases in map(set_up, problems):
         for twist in range(len(task.twists)):
@@ -76,6 +82,7 @@ def test_the_textbook_answer_and_each_mistake_are_named_in_every_twist(problems)
                 assert named is mistake, (task.name, twist, mistake.name, named and named.name)
 
 
+@swept
 def test_an_edit_makes_the_mistake_that_the_lessons_checker_knows_by_that_name(problems):
     for problem in problems:
         task, record = Task.of(problem), problem.exercise
@@ -87,6 +94,7 @@ def test_an_edit_makes_the_mistake_that_the_lessons_checker_knows_by_that_name(p
                 assert named and named.name == name, (task.name, name, named and named.name)  # noqa: PT018
 
 
+@swept
 def test_a_class_is_dealt_sheets_that_give_nothing_away_and_no_neighbour_can_answer(problems):
     for task, cases in map(set_up, problems):
         sampler = VariantSampler(task, cases)

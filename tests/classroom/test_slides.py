@@ -11,16 +11,20 @@ from rl_lessons.classroom.slides.measuring import BODY_HEIGHT, height
 from rl_lessons.classroom.slides.planning import plan
 from rl_lessons.classroom.slides.splitting import pieces
 from rl_lessons.classroom.slides.writing import DECK, MANIFEST, write_slides
+from rl_lessons.course.table import LESSONS
 from rl_lessons.drawing.outputs import folded
 from rl_lessons.launch.copies import copy_lessons, shipped_notebooks
+from tests.sweeps import of_lesson
 
-every_lesson = pytest.mark.parametrize("lesson", shipped_notebooks(), ids=lambda path: path.stem)
+*PATHS, NOTATION = shipped_notebooks()
+CASES = [of_lesson(label, path, id=label) for label, path in zip(LESSONS, PATHS, strict=True)]
+every_lesson = pytest.mark.parametrize("lesson", [*CASES, pytest.param(NOTATION, id="notation")])
 
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):
     out = tmp_path_factory.mktemp("course")
-    write_slides(out, [path.name[:2] for path in shipped_notebooks()], print)
+    write_slides(out, list(LESSONS), print)
     return out
 
 
@@ -37,9 +41,9 @@ def words(text):
 
 
 def written(out, *lessons):
-    status = []
-    write_slides(out, list(lessons), status.append)
-    return "\n".join(status)
+    printed = []
+    write_slides(out, list(lessons), printed.append)
+    return "\n".join(printed)
 
 
 @every_lesson
@@ -94,8 +98,9 @@ def test_every_link_leads_to_a_file(course, tmp_path):
                 text = " ".join([cell.source if cell.cell_type == "markdown" else "", *outputs])
                 links += [(out, x) for x in re.findall(r"\]\(([\w./]+\.\w+)", text)]
         assert [link for folder, link in links if not (folder / link).is_file()] == []
-    assert 'href="04_td_and_n_step.html"' in next(course.glob("05*.html")).read_text("utf-8")
-    assert f"(04_td_and_n_step{DECK})" in next(course.glob("05*.ipynb")).read_text("utf-8")
+    gae = LESSONS["05"].file.removesuffix(".ipynb")
+    assert 'href="04_td_and_n_step.html"' in (course / f"{gae}.html").read_text("utf-8")
+    assert f"(04_td_and_n_step{DECK})" in (course / f"{gae}{DECK}").read_text("utf-8")
 
 
 def test_only_links_to_files_are_changed():

@@ -1,34 +1,16 @@
 """nbval passes a widget that throws at a slider's end, so every control is driven here."""
 
-import importlib
-import inspect
 import itertools
-import typing
 
 import pytest
 import torch
 
 from rl_lessons.course.kit.explorer import Explorer, slider
-from rl_lessons.course.table import LESSONS
+from rl_lessons.course.table import CORE
+from tests.course.widgets import WIDGETS, build, lesson_of, widgets_of
+from tests.sweeps import of_lesson
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-WIDGETS = {
-    f"{label}-{name}": getattr(lesson, name)
-    for label, lesson in ((label, lesson.module()) for label, lesson in LESSONS.items())
-    for name in lesson.__all__
-    if callable(getattr(lesson, name))
-    and typing.get_type_hints(getattr(lesson, name)).get("return") is Explorer
-}
-
-
-def arguments(name):
-    """A widget that shows what a lesson trained gets a small stand-in from that lesson's tests."""
-    if all(p.default is not p.empty for p in inspect.signature(WIDGETS[name]).parameters.values()):
-        return ()
-    label, _, widget = name.partition("-")
-    tests = importlib.import_module(f"tests.lessons.test_{LESSONS[label].name}")
-    return tests.WIDGET_ARGUMENTS[widget]()
 
 
 def settings(control):
@@ -55,9 +37,9 @@ def drive(widget):
         assert headline.get_window_extent().x1 <= 1000, f"cut off: {headline.get_text()}"
 
 
-@pytest.mark.parametrize("name", WIDGETS)
+@pytest.mark.parametrize("name", [of_lesson(lesson_of(name), name) for name in WIDGETS])
 def test_every_control_of_every_widget(name):
-    widget = WIDGETS[name](*arguments(name))
+    widget = build(name)
     start, first = widget.values, widget.view.picture
     drive(widget)
     widget.move(**start)
@@ -65,8 +47,7 @@ def test_every_control_of_every_widget(name):
 
 
 def test_each_core_lesson_has_three_widgets():
-    for number in ("05", "06", "13", "15", "20"):
-        assert sum(name.startswith(number) for name in WIDGETS) >= 3
+    assert all(len(widgets_of(lesson.label)) >= 3 for lesson in CORE)
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,12 @@ from rl_lessons.commands.class_options import add_class
 from rl_lessons.course.catalogue import exercises
 from rl_lessons.course.kit.explorer import Explorer
 from rl_lessons.course.table import CORE, LESSONS
-from tests.course.test_widgets import WIDGETS, arguments
+from tests.course.widgets import build, widgets_of
+from tests.sweeps import EACH_LESSON
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 TEACHING = NOTEBOOKS / "teaching"
-every_lesson = pytest.mark.parametrize("number", LESSONS)
+every_lesson = pytest.mark.parametrize("number", EACH_LESSON)
 
 
 def page(name):
@@ -52,7 +53,7 @@ def labels(monkeypatch):
         self.controls = controls
 
     monkeypatch.setattr(Explorer, "__init__", undrawn)
-    return lambda name: {c.label for c in WIDGETS[name](*arguments(name)).controls.values()}
+    return lambda name: {c.label for c in build(name).controls.values()}
 
 
 def assigned(markdown):
@@ -102,7 +103,7 @@ def test_the_questions_have_answers_and_include_each_prediction_and_a_new_one(nu
 def test_every_widget_is_covered_by_the_labels_of_its_own_controls(number, labels):
     notes = items(sections(page(number))["On the widgets"])
     names = [f"{number}-" + re.match(r"`lesson\.(\w+)\(", note)[1] for note in notes]
-    assert sorted(names) == sorted(name for name in WIDGETS if name.startswith(number))
+    assert sorted(names) == sorted(widgets_of(number))
     for name, note in zip(names, notes, strict=True):
         bold = set(re.findall(r"\*\*(.+?)\*\*", note))
         assert bold, name
