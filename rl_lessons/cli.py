@@ -151,7 +151,7 @@ def _add_audit(commands: Any) -> None:
     }.items():
         audit.add_argument(flag, action="store_true", help=text)
     audit.add_argument(
-        "--result", metavar="PART", help="judge this part of a tuple (from 0) or a dict"
+        "--result", metavar="PART", help="check this part of a tuple (from 0) or a dict"
     )
     audit.add_argument("--no-gradient", dest="gradient", action="store_false", help="values only")
     audit.add_argument(

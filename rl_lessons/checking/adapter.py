@@ -1,7 +1,6 @@
-"""An exercise, restated in the conventions of someone else's function."""
+"""An exercise, adapted to the conventions of someone else's function."""
 
 import dataclasses
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,19 +13,18 @@ from .running import split_arguments
 _ONE_FLAG = (
     "A single done flag cannot express a time limit, so none was tested. With done = terminated or "
     "truncated, every time limit loses its bootstrap (time_limit_as_terminal). With done = "
-    "terminated, the sum runs on into the next episode (trace_crosses_time_limit). To "
-    "get round it, "
-    "add gamma * V(the last observation) to that step's reward before the call."
+    "terminated, the sum runs on into the next episode (trace_crosses_time_limit). To get round "
+    "it, add gamma * V(the last observation) to that step's reward before the call."
 )
 _NEXT_ROW = (
-    "Taking the next value from the next row cannot express a time limit, where that "
-    "row belongs to "
-    "a new episode (reset_observation_value). It was tested as if the row held the value reached."
+    "Taking the next value from the next row cannot express a time limit, where that row belongs "
+    "to a new episode (reset_observation_value). It was tested as if the row held the value "
+    "reached."
 )
 
 
 class OptionError(BaseException):
-    """The options do not fit the function. No trial may take this for its fault."""
+    """The options do not fit the function. Not an Exception, so a case cannot catch it."""
 
 
 class Adapter:
@@ -34,7 +32,7 @@ class Adapter:
 
     def __init__(self, exercise: Exercise, function: Answer, given: Conventions) -> None:
         self.original, self.function, self.given = exercise, function, given
-        self.ours = list(inspect.signature(exercise.solution).parameters)
+        self.ours = list(exercise.signature.parameters)
         has_flags = "terminated" in self.ours
         for used, possible, option in (
             (given.batch_first, has_flags or "done" in self.ours, "batch first"),
@@ -70,7 +68,7 @@ class Adapter:
         )
 
     def _adapted(self, case: Case, taken: set[str]) -> Case | None:
-        """The case as the function can be told it, or None if it cannot."""
+        """The case in the function's own arguments, or None if they cannot express it."""
         inputs = dict(case.inputs)
         if self.joins_flags:
             ended, cut = inputs.pop("terminated"), inputs.pop("truncated")
@@ -89,7 +87,7 @@ class Adapter:
                 )
             if "last_value" in taken:
                 inputs["last_value"] = reached[-1]
-        defaults = inspect.signature(self.original.solution).parameters
+        defaults = self.original.signature.parameters
         for name in taken - inputs.keys():  # an optional argument that this case leaves out
             default = defaults[name].default
             inputs[name] = (
@@ -141,7 +139,7 @@ class Adapter:
                 map(str, result if isinstance(result, Mapping) else range(len(result)))
             )
             raise OptionError(
-                f"It returns several things. Say which to judge, with --result: {parts}."
+                f"It returns several things. Say which to check, with --result: {parts}."
             )
         if self.given.batch_first and getattr(result, "ndim", 0) == 2:
             result = result[0] if lifted else result.swapaxes(0, 1)

@@ -29,7 +29,7 @@ _SYNONYMS = {
 }
 # Names that look like an input, and would get a wrong verdict if they were given it.
 _MISLEADING_NAMES = {
-    "done": ("mask masks discounts", "Is it 1 where an episode goes on? Then name it not_done."),
+    "done": ("mask masks discounts", "If it is 1 where an episode goes on, name it not_done."),
     "log_std": ("std sigma scale var", "The input is a log: wrap your function to take one."),
     "scale": ("log_std log_sigma var", "The input is a std: wrap your function to take one."),
 }
@@ -50,7 +50,7 @@ class Arguments:
     """`slots` has each argument's keyword, or None, and its input. `guesses` went by position."""
 
     def __init__(self, exercise: Exercise, function: Answer, given: Conventions) -> None:
-        self.ours, self.given = inspect.signature(exercise.solution).parameters, given
+        self.ours, self.given = exercise.signature.parameters, given
         self.signature, self.guesses = inspect.signature(function), list[str]()
         self.expected = self._expected()
         extra = ["values", "last_value", "done"] * ("terminated" in self.ours)
@@ -97,10 +97,8 @@ class Arguments:
         meaning = {other: n for n in self.offered for other in _SYNONYMS.get(n, "").split()}
         meaning |= {name: name for name in self.offered}
         if "next_values" in self.offered:  # one row, unless it comes with a flag of each kind
-            whole = "values" not in self.ours or {p.name for p in theirs} & {
-                "terminated",
-                "truncated",
-            }
+            has_flags = {p.name for p in theirs} & {"terminated", "truncated"}
+            whole = "values" not in self.ours or has_flags
             meaning["next_value"] = "next_values" if whole else "last_value"
         found = {p.name: meaning[p.name.lower()] for p in theirs if p.name.lower() in meaning}
         rest = [name for name in self.expected if name not in self._covered(found.values())]
@@ -163,6 +161,4 @@ class Arguments:
         return (
             "List its arguments in order with --args (args= in Python), as NAME or KEYWORD=NAME, "
             f"from: {', '.join(self.offered)}."
-            + " If its values have T + 1 rows, add --t-plus-one."
-            * could
-        )
+        ) + " If its values have T + 1 rows, add --t-plus-one." * could

@@ -286,16 +286,13 @@ def _any_endless(got: dict[int, Outcome]) -> bool:
 
 def _signature_problems(exercise: Exercise, answer: Answer, cases: Sequence[Case]) -> list[str]:
     """For each case, why the answer cannot be called on it, if it cannot."""
-    wanted = inspect.signature(exercise.solution).parameters.values()
-    bare = inspect.Signature([p.replace(annotation=p.empty) for p in wanted])
     try:
         signature = inspect.signature(answer, follow_wrapped=False)
     except (TypeError, ValueError):  # some built-ins have no signature; calling them will tell
         return [""] * len(cases)
-    every = [p.name for p in wanted]
     problems = []
     for case in cases:
-        names = every if case.script or exercise.call else list(case.inputs)
+        names = exercise.signature.parameters if case.script or exercise.call else case.inputs
         args, kwargs = split_arguments(exercise, dict.fromkeys(names))
         try:
             signature.bind(*args, **kwargs)
@@ -304,5 +301,5 @@ def _signature_problems(exercise: Exercise, answer: Answer, cases: Sequence[Case
             why = str(error).replace(
                 "too many positional arguments", "it takes too few by position"
             )
-            problems.append(f"It cannot be called as {exercise.name}{bare}: {why}.")
+            problems.append(f"It cannot be called as {exercise.name}{exercise.signature}: {why}.")
     return problems

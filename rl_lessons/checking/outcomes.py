@@ -22,6 +22,11 @@ class Outcome:
     printed: str = ""
     lines_run: int = 0
 
+    @property
+    def results(self) -> dict[str, np.ndarray]:
+        """The arrays that are not gradients."""
+        return {label: x for label, x in self.arrays.items() if not label.startswith(GRADIENT)}
+
     def differences(self, other: "Outcome", case: Case) -> list[str]:
         """The labels that both have, where this is not what `other` is."""
         return [

@@ -97,10 +97,8 @@ def probe(
     for name in names:
         option("only", name, PROBES)
     agent = find_agent(agent)
-    fields, key = (
-        {f.name for f in dataclasses.fields(agent.Config)},
-        agent.__name__.rpartition(".")[2],
-    )
+    fields = {f.name for f in dataclasses.fields(agent.Config)}
+    key = agent.__name__.rpartition(".")[2]
     settings = {k: x for k, x in _QUICK.items() if k in fields} | _OWN.get(key, {}) | settings
     if settings["gamma"] == 1:
         raise ValueError("gamma must be below 1, or the time limit's probe has no finite value.")
@@ -117,10 +115,8 @@ def probe(
                 raise KeyboardInterrupt
             obs = torch.tensor(world.OBS).expand(len(run.seeds), -1, -1)
             answers = run.policy.value(obs) if world.asks == "value" else run.policy(obs)
-            got, expected = (
-                np.median(answers.flatten(1).numpy(), 0),
-                world.answers(settings["gamma"]),
-            )
+            got = np.median(answers.flatten(1).numpy(), 0)
+            expected = world.answers(settings["gamma"])
             passed = bool((abs(got - expected) <= _TOLERANCE).all())
             results.append(ProbeResult(name, continuous, expected, got.tolist(), passed))
             if not passed and not advice:

@@ -1,5 +1,6 @@
 """What an exercise is made of."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -92,6 +93,12 @@ class Exercise:
     fit: Fit = lambda case, result: ()
     lesson: str = ""
     lesson_title: str = ""
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        """The solution's, without annotations."""
+        parameters = inspect.signature(self.solution).parameters.values()
+        return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
 
     @cached_property
     def ordered_cases(self) -> list[Case]:

@@ -1,8 +1,7 @@
-"""Running one answer on one case, and seeing what it does."""
+"""Running one answer on one case."""
 
 import contextlib
 import functools
-import inspect
 import io
 import sys
 import warnings
@@ -41,15 +40,10 @@ class InputFormat(NamedTuple):
 AS_GIVEN, EXACT = InputFormat(), InputFormat(torch.float64)
 
 
-@functools.lru_cache(256)
-def _positional(solution: Answer) -> list[str]:
-    parameters = inspect.signature(solution).parameters.values()
-    return [p.name for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
-
-
 def split_arguments(exercise: Exercise, inputs: Mapping[str, Any]) -> tuple[list, dict]:
     """By position wherever the solution allows it, so that a student may rename those."""
-    names = _positional(exercise.solution)
+    parameters = exercise.signature.parameters.values()
+    names = [p.name for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
     args = [inputs[name] for name in names if name in inputs]
     return args, {name: x for name, x in inputs.items() if name not in names}
 

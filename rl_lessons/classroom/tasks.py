@@ -4,6 +4,7 @@ Both are plain data that holds its own code, so an assignment is graded by the c
 made with, whatever a later release does to the problems.
 """
 
+import dataclasses
 import functools
 import inspect
 import math
@@ -58,14 +59,7 @@ class Task:
             mistakes[name] |= {"hint": known.hint, "kind": known.kind, "erratic": known.erratic}
         # A comment could explain the very line that a draft has wrong.
         code = re.sub(r"(?m)^ *#.*\n|  # .*", "", inspect.getsource(record.solution))
-        twists = [
-            {
-                "says": t.says,
-                "edits": dict(t.edits),
-                "numbers": {k: list(v) for k, v in t.numbers.items()},
-            }
-            for t in problem.twists
-        ]
+        twists = [dataclasses.asdict(twist) for twist in problem.twists]
         return cls(
             record.name, record.lesson, "repair" if problem.repair else "write", record.prompt,
             code, twists, mistakes, 1, list(record.outputs),

@@ -12,7 +12,7 @@ def add_class(commands: Any) -> None:
 
     slides = actions.add_parser("slides", help="write live decks, HTML slides and teaching notes")
     slides.add_argument("--out", required=True, metavar="DIR")
-    slides.add_argument("--lessons", nargs="+", metavar="NN", help="default: all")
+    slides.add_argument("--lessons", nargs="+", metavar="LABEL", help="default: all")
 
     assign = actions.add_parser(
         "assign",
@@ -20,7 +20,7 @@ def add_class(commands: Any) -> None:
         epilog="Example: rl-lessons class assign week3 --lessons 04 05 --roster roster.csv",
     )
     assign.add_argument("dir", metavar="DIR", help="the assignment's folder")
-    assign.add_argument("--lessons", nargs="+", default=[], metavar="NN")
+    assign.add_argument("--lessons", nargs="+", default=[], metavar="LABEL")
     assign.add_argument("--roster", required=True, metavar="FILE", help="a CSV file of the class")
     assign.add_argument("--id", metavar="COLUMN", help="the roster's column of ids, if not found")
     assign.add_argument("--name", metavar="COLUMN", help="its column of names, if not found")

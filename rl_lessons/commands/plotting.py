@@ -22,11 +22,8 @@ def plot(arguments: Namespace) -> int:
     out, window = Path(arguments.out).expanduser(), whole_number("--smooth", arguments.smooth)
     if (kind := out.suffix.lower()[1:]) not in _FORMATS:
         raise ValueError(f"--out must end in one of .{', .'.join(_FORMATS)}; got {out.name!r}.")
-    columns, paths = (
-        Columns(arguments.x, arguments.y, arguments.decimal),
-        dict.fromkeys(arguments.paths),
-    )
-    found = {path: read_curves(Path(path).expanduser(), columns) for path in paths}
+    columns = Columns(arguments.x, arguments.y, arguments.decimal)
+    found = {path: read_curves(Path(path).expanduser(), columns) for path in arguments.paths}
     curves = [
         curve._replace(name=f"{path}: {curve.name}") if len(own) > 1 and len(found) > 1 else curve
         for path, own in found.items()
@@ -42,14 +39,9 @@ def plot(arguments: Namespace) -> int:
     titles = [f"Interquartile mean over seeds, {with_intervals(seeds)}"] * (seeds > 1)
     titles += [f"Trailing mean of {window}"] * (window > 1)
     xlabel = " or ".join(dict.fromkeys(curve.unit for curve in curves))
-    written = write_or_set_aside(
-        out,
-        bands_file(
-            drawn, kind, title=". ".join(titles), xlabel=xlabel, ylabel=arguments.y or "return"
-        ),
-    )
-    if written != out:
-        note = f"{out} could not be replaced. Is it open? The picture is in {written.name}."
+    labels = {"title": ". ".join(titles), "xlabel": xlabel, "ylabel": arguments.y or "return"}
+    if (written := write_or_set_aside(out, bands_file(drawn, kind, **labels))) != out:
+        note = f"{out} is open in another program. The picture is in {written.name}."
         print(printable(note), file=sys.stderr)
     for curve in curves:
         print(printable(_figures(curve)).replace("\n", " "))

@@ -2,8 +2,6 @@
 
 import argparse
 import importlib.util
-import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +11,7 @@ import filelock
 from ..blocks._inputs import count
 from ..course.table import LESSONS, find_lesson, in_order
 from ..experiments.logs import printable
+from ..experiments.timing import usable_cores
 
 _NEEDED = ("nbgrader", "sphinx", "myst_nb", "sphinxcontrib.katex", "furo")
 
@@ -22,9 +21,8 @@ def teach(arguments: argparse.Namespace) -> int:
         raise ValueError(
             "The tools for teaching are not installed. In a clone, run: pip install '.[class]'"
         )
-    {"site": _site, "slides": _slides, "assign": _assign, "grade": _grade}[arguments.action](
-        arguments
-    )
+    actions = {"site": _site, "slides": _slides, "assign": _assign, "grade": _grade}
+    actions[arguments.action](arguments)
     return 0
 
 
@@ -33,8 +31,7 @@ def _is_installed(name: str) -> bool:
 
 
 def _log(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"  # which may lack a letter of some student's name
-    print(printable(text).encode(encoding, "replace").decode(encoding), flush=True)
+    print(printable(text), flush=True)
 
 
 def _path(text: str) -> Path:
@@ -74,7 +71,7 @@ def _assign(arguments: argparse.Namespace) -> None:
     files = [*map(_path, arguments.exercise), *sorted(folder.glob("exercises/[!.]*.py"))]
     own = list({path.resolve(): path for path in files}.values())
     if not lessons and not own:
-        raise ValueError("Choose what to set, with --lessons NN or --exercise FILE.py.")
+        raise ValueError("Choose what to set, with --lessons LABEL or --exercise FILE.py.")
     roster = read_roster(_path(arguments.roster), arguments.id, arguments.name)
     folder.mkdir(parents=True, exist_ok=True)
     with _alone_in(folder):
@@ -87,8 +84,7 @@ def _grade(arguments: argparse.Namespace) -> None:
     from ..classroom.grading.processes import Limits
 
     folder = _path(arguments.dir)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = count("--workers", (cores or 1) if arguments.workers is None else arguments.workers)
+    workers = usable_cores() if arguments.workers is None else count("--workers", arguments.workers)
     limits = Limits(count("--timeout", arguments.timeout), count("--memory", arguments.memory, 100))
     if (assignment := Assignment.read(folder)) is None:
         raise ValueError(f"{folder} holds no assignment. Give the folder that `assign` made.")

@@ -17,10 +17,8 @@ def train(arguments: Namespace) -> int:
         if not equals or not key:
             raise ValueError(f"--set takes KEY=VALUE, such as lr=0.001; got {pair!r:.60}.")
         texts[key] = value
-    seeds, steps = (
-        whole_number("--seeds", arguments.seeds),
-        whole_number("--steps", arguments.steps),
-    )
+    seeds = whole_number("--seeds", arguments.seeds)
+    steps = whole_number("--steps", arguments.steps)
     plan = plan_from_text(arguments.agent, arguments.env, seeds, steps, texts)
 
     log_to_console()

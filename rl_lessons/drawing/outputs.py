@@ -49,9 +49,3 @@ def png(image: Image.Image, *, compress_level: int) -> bytes:
 def folded(title: str, markdown: str) -> str:
     """Markdown that stays hidden until its title is clicked."""
     return f"<details><summary>{title}</summary>\n\n{markdown}\n\n</details>\n"
-
-
-def table(header: list[str], rows: list[list[str]]) -> str:
-    escaped = [[cell.replace("|", "\\|") for cell in row] for row in (header, *rows)]
-    escaped.insert(1, [":--", *["--:"] * (len(header) - 1)])
-    return "".join(f"| {' | '.join(row)} |\n" for row in escaped)

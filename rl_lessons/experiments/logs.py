@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 from typing import TextIO
 
 __all__ = ["log_to_console"]
@@ -28,23 +29,17 @@ def _wants_colour(stream: TextIO) -> bool:
 class _Console(logging.Handler):
     def __init__(self, stream: TextIO | None) -> None:
         super().__init__()
-        self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
         self._stream = stream
 
     def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
         try:
-            stream = self._stream or sys.stderr
-            (clock, text), level = (
-                self.format(record).split(" ", 1),
-                f"{record.levelname.lower():<7}",
-            )
+            stream, level = self._stream or sys.stderr, f"{record.levelname.lower():<7}"
             if _wants_colour(stream):
                 level = f"\x1b[{_COLOURS.get(record.levelname, 0)}m{level}\x1b[0m"
-            line = f"{clock} {level} {printable(text)}"
-            if bars := sys.modules.get("tqdm"):  # which moves a progress bar out of the way
-                bars.tqdm.write(line, file=stream)
-            else:
-                print(line, file=stream)
+            line = f"{time.strftime('%H:%M:%S')} {level} {printable(self.format(record))}"
+            tqdm.write(line, file=stream)  # which moves a progress bar out of the way
             stream.flush()
         except Exception:
             self.handleError(record)

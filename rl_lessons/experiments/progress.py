@@ -1,6 +1,5 @@
 """A progress bar that leaves nothing behind, in a terminal or a notebook."""
 
-import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,14 +38,10 @@ def progress_bar(
 ) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with how much is done. It draws in a terminal or a notebook."""
     in_notebook = notebook_shell() is not None
-    if (
-        not shown
-        or not (in_notebook or sys.stderr.isatty())
-        or not importlib.util.find_spec("tqdm")
-    ):
+    if not shown or not (in_notebook or sys.stderr.isatty()):
         yield lambda done: None
         return
-    from tqdm import tqdm
+    from tqdm import tqdm  # here, so that importing the library needs only torch and numpy
 
     file: Any = _NotebookLine() if in_notebook else sys.stderr
     options = {"ncols": 100} if in_notebook else {"dynamic_ncols": True}
@@ -54,12 +49,8 @@ def progress_bar(
         total=total, desc=label, unit=unit, unit_scale=total > 9999, file=file,
         leave=False, mininterval=0.25, miniters=1, **options,
     )  # fmt: skip
-
-    def show(done: int) -> None:
-        bar.update(min(done, total) - bar.n)
-
     try:
-        yield show
+        yield lambda done: bar.update(min(done, total) - bar.n)
     finally:
         bar.close()
         if in_notebook:

@@ -82,7 +82,7 @@ def write_table(path: Path, text: str) -> str:
     if written == path:
         return ""
     return (
-        f"{path} could not be replaced. Is it open in another program? The "
+        f"{path} could not be replaced, and may be open in another program. The "
         f"latest rows are beside it, in {path.stem}.new-N{path.suffix}."
     )
 

@@ -23,6 +23,7 @@ from .logs import LOGGER
 from .plans import Plan, make_plan
 from .progress import progress_bar
 from .run_folders import VERSION, RunFolder, read_json, write_table, write_text
+from .timing import usable_cores
 from .training import RunOptions, finished_run, run_plan
 
 _DEATHS = 3  # of its worker, before a cell is given up
@@ -125,18 +126,14 @@ def _serve(pipe: Any) -> None:
 
 def _locally(cells: Mapping[str, Cell], workers: int | None) -> Iterator[tuple[str, str]]:
     """Not a ProcessPoolExecutor, which fails every cell when one worker dies."""
-    context, queue, deaths = (
-        multiprocessing.get_context("spawn"),
-        list(cells),
-        dict.fromkeys(cells, 0),
-    )
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    context, workers = multiprocessing.get_context("spawn"), workers or usable_cores()
+    queue, deaths = list(cells), dict.fromkeys(cells, 0)
     processes: list[Any] = []
     idle: list[Any] = []
     busy: dict[Any, str] = {}
     try:
         while queue or busy:
-            while queue and len(busy) < (workers or cores or 1):
+            while queue and len(busy) < workers:
                 if not idle:
                     ours, theirs = context.Pipe()
                     processes.append(context.Process(target=_serve, args=[theirs], daemon=True))
@@ -158,7 +155,7 @@ def _locally(cells: Mapping[str, Cell], workers: int | None) -> Iterator[tuple[s
                         LOGGER.warning("The process for %s died. It goes on in another.", name)
                         queue.append(name)
                         continue
-                    failure = f"its process died {_DEATHS} times. Does it run out of memory?"
+                    failure = f"its process died {_DEATHS} times, perhaps for lack of memory."
                 yield name, failure
     finally:
         for process in processes:

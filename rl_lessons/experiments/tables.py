@@ -1,7 +1,7 @@
 """A table of results that reads well in a terminal and in a notebook."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .logs import printable
@@ -22,11 +22,18 @@ class Table:
         return "\n".join([*(lines if self.rows else []), *map(printable, self.notes)])
 
     def _repr_markdown_(self) -> str:
-        header, *rows = (
-            [escape_markdown(cell) for cell in row] for row in (self.header, *self.rows)
-        )
-        lines = [f"| {' | '.join(row)} |" for row in (header, [":--"] * len(header), *rows)]
-        return "\n\n".join(["\n".join(lines if rows else []), *map(escape_markdown, self.notes)])
+        header, *rows = (list(map(escape_markdown, row)) for row in (self.header, *self.rows))
+        table = markdown_table(header, rows).rstrip() if rows else ""
+        return "\n\n".join([table, *map(escape_markdown, self.notes)])
+
+
+def markdown_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: bool = False
+) -> str:
+    """The cells are Markdown. If `numeric`, all but the first column are aligned to the right."""
+    lines = [[cell.replace("|", "\\|") for cell in row] for row in (header, *rows)]
+    lines.insert(1, [":--", *["--:" if numeric else ":--"] * (len(header) - 1)])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def escape_markdown(text: str) -> str:

@@ -1,5 +1,6 @@
 """Timing work on a device without fooling yourself."""
 
+import os
 import platform
 import re
 import statistics
@@ -60,6 +61,11 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return "Apple MPS" if device.type == "mps" else processor()
+
+
+def usable_cores() -> int:
+    """Fewer than the machine has, in a container or under a cluster's scheduler."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def processor() -> str:

@@ -281,7 +281,7 @@ def test_code_that_never_runs_is_not_called_wrong():
             {"args": "rewards,values,next_values,done,gamma,lam"},
             "cannot be called",
         ),
-        ("gae", batched, BATCHED | {"result": None}, "which to judge"),
+        ("gae", batched, BATCHED | {"result": None}, "which to check"),
         ("gae", in_a_dict, {}, "with --result: adv"),
         (
             "gae",

@@ -92,7 +92,7 @@ def test_a_second_run_that_would_spoil_the_first_is_refused(
         ("def cases", "def examples", "must define cases"),
         ("import torch", "import torch +", "line 3"),
         ("POINTS = 2", "POINTS = 1 / 0", "line 6: ZeroDivisionError"),
-        ('"01"', '"31"', "LESSON must be"),
+        ('"01"', '"31"', "There is no lesson '31'"),
         ("$cap", "a lot", "write $cap"),
         ("(0.5, 2.0)", "1", "a pair"),
         ("(0.5, 2.0)", "(500.0, 900.0)", "no more versions"),

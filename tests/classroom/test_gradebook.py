@@ -198,7 +198,7 @@ def test_a_doubtful_file_is_asked_about_until_it_is_placed(week, capsys):
     assert grades(week)["3"]["status"] == "missing"
     hand_in(Path("placed"), {"3/x.ipynb": Path(doubtful).read_bytes()})
     assert grade(week, "placed") == 0
-    assert "Whose" not in capsys.readouterr().out
+    assert "match no student" not in capsys.readouterr().out
     assert scores() == ["2", "2", "2"]
 
 

@@ -81,8 +81,8 @@ def test_without_a_sandbox_nothing_is_graded(folder, program, tmp_path, monkeypa
     hand_in(tmp_path, {"in/a.ipynb": filled(folder, "a", {})})
     before = set(folder.iterdir())
     assert run("grade", folder, tmp_path / "in") == 2
-    status = capsys.readouterr().err
-    assert all(words in status for words in ("apt install bubblewrap", "--trust"))
+    printed = capsys.readouterr().err
+    assert all(words in printed for words in ("apt install bubblewrap", "--trust"))
     assert set(folder.iterdir()) == before
 
 

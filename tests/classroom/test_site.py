@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -101,12 +100,11 @@ def test_the_record_cannot_remove_a_file_outside_the_site(out, build):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
 @pytest.mark.parametrize(
-    ("owner", "call", "count"),
-    [(shutil, "copyfile", 3), *((os, "replace", count) for count in (1, 2, 3, 4))],
+    ("call", "count"), [("fsync", 3), *(("replace", count) for count in range(1, 9))]
 )
-def test_a_build_that_stops_leaves_the_old_site(out, build, monkeypatch, error, owner, call, count):
+def test_a_build_that_stops_leaves_the_old_site(out, build, monkeypatch, error, call, count):
     build(OLD)
-    real, calls = getattr(owner, call), []
+    real, calls = getattr(os, call), []
 
     def failing(*arguments, **keywords):
         calls.append(arguments)
@@ -114,7 +112,7 @@ def test_a_build_that_stops_leaves_the_old_site(out, build, monkeypatch, error, 
             raise error
         return real(*arguments, **keywords)
 
-    monkeypatch.setattr(owner, call, failing)
+    monkeypatch.setattr(os, call, failing)
     with pytest.raises(error):
         build(NEW)
     assert held(out) == OLD

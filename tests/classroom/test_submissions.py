@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from rl_lessons.classroom.assignment import Assignment
-from rl_lessons.classroom.grading import archives
+from rl_lessons.classroom.assignment import Assignment, Student
+from rl_lessons.classroom.grading import archives, owners
 from rl_lessons.classroom.grading.submissions import find_submissions
 from tests.classroom.helpers import answers, assign, filled, hand_in, run
 
@@ -90,6 +90,15 @@ def test_a_zip_reads_as_a_folder_does_and_each_bad_file_is_only_its_own_trouble(
             "2/bad.zip": ("2", "it cannot be opene"),
             "stray.ipynb": (None, "it is damaged"),
         }
+
+
+def test_a_file_named_after_a_lesson_is_not_taken_for_a_student_with_that_id(monkeypatch):
+    monkeypatch.setattr(owners, "LESSONS", {"F1"})
+    ada, bob = Student("ada", "Ada A"), Student("f1", "Bob B")
+    match = owners.Owners([ada, bob]).of
+    assert match("f1.ipynb", ada, ()).students == [ada]
+    assert match("f1.ipynb", None, ()).students == [bob]
+    assert match("f1/a.ipynb", ada, ()).students == [bob]
 
 
 def test_a_link_is_not_followed(folder, tmp_path):

@@ -39,8 +39,9 @@ def test_edits_are_kept_quietly_and_a_deleted_lesson_comes_back(folder):
     assert contents(folder) == ["my work", "01_b v1"]
 
 
-def test_a_new_release_replaces_only_untouched_lessons(folder, release):
-    shutil.copy(Path(__file__).parents[1] / "fixtures/manifest_v1.json", folder / copies.MANIFEST)
+@pytest.mark.parametrize("fixture", ["manifest_v1.json", "manifest_v2.json"])
+def test_a_new_release_replaces_only_untouched_lessons(folder, release, fixture):
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / fixture, folder / copies.MANIFEST)
     (folder / "00_a.ipynb").write_text("my work")
     release("v2")
     news = copies.copy_lessons(folder)
@@ -48,13 +49,23 @@ def test_a_new_release_replaces_only_untouched_lessons(folder, release):
     assert "Kept your 00_a.ipynb" in news[1]
 
 
-@pytest.mark.parametrize("manifest", ["", "[]", '{"version": 1}', json.dumps({"version": 2})])
+@pytest.mark.parametrize("manifest", ["", "[]", '{"version": 1}', json.dumps({"version": 3})])
 def test_without_a_readable_manifest_nothing_is_replaced(folder, release, manifest):
     (folder / copies.MANIFEST).write_text(manifest)
     release("v2")
     copies.copy_lessons(folder)
     assert contents(folder) == ["00_a v1", "01_b v1"]
     assert (folder / copies.MANIFEST).read_text() == manifest
+
+
+def test_a_later_releases_manifest_is_left_alone(folder, release):
+    later = json.dumps(json.loads((folder / copies.MANIFEST).read_text()) | {"version": 3})
+    (folder / copies.MANIFEST).write_text(later)
+    (folder / "00_a.ipynb").unlink()
+    release("v2")
+    copies.copy_lessons(folder)
+    assert contents(folder) == ["00_a v2", "01_b v1"]
+    assert (folder / copies.MANIFEST).read_text() == later
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_debris(folder, release, monkeypatch):

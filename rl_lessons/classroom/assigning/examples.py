@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...checking.outcomes import GRADIENT, Outcome
+from ...checking.outcomes import Outcome
 from ...checking.records import Answer, Case, Exercise
 from ...checking.running import split_arguments
 from ..tasks import Task, Variant
@@ -27,8 +27,7 @@ def examples(task: Task, variant: Variant, exercise: Exercise) -> str:
     chosen: list[tuple[str, set[Answer]]] = []
     for case in exercise.ordered_cases:
         (right,) = outcomes(exercise, exercise.solution, [case])
-        results = [x for label, x in right.arrays.items() if not label.startswith(GRADIENT)]
-        if sum(x.size for x in results) + case.size > _MOST_NUMBERS:
+        if sum(x.size for x in right.results.values()) + case.size > _MOST_NUMBERS:
             continue
         code = _example(task, exercise, case, right)
         if _fails(code, task.name, exercise.solution):  # as it may, once its numbers are rounded
@@ -67,7 +66,7 @@ def _example(task: Task, exercise: Exercise, case: Case, right: Outcome) -> str:
     ]
     args, keywords = split_arguments(exercise, {name: name for name in case.inputs})
     call = f"{task.name}({', '.join([*args, *(f'{name}={name}' for name in keywords)])})"
-    results = {label: x for label, x in right.arrays.items() if not label.startswith(GRADIENT)}
+    results = right.results
     if task.outputs:
         results = {"got_" + re.sub(r"\W+", "_", k).strip("_"): x for k, x in results.items()}
     lines.append(f"\n{', '.join(results) if task.outputs else 'result'} = {call}")

@@ -1,13 +1,12 @@
 """One student's notebook for one lesson, in nbgrader's format. No solution is ever put in it."""
 
-import inspect
 from typing import Any
 
 import nbformat
 from nbformat import v4
 from nbgrader.preprocessors import ComputeChecksums, LockCells
 
-from ...checking.records import Case, Exercise
+from ...checking.records import Case
 from ...course.table import LESSONS
 from ...experiments.tables import escape_markdown
 from ..assignment import Assignment, Student
@@ -71,7 +70,7 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
         )
         code = str(task.source(variant, *variant.planted)).rstrip()
     else:
-        code = f"{_heading(task, exercise)}\n    {_STUB}"
+        code = f"def {task.name}{exercise.signature}:\n    {_STUB}"
     return [
         v4.new_markdown_cell(
             "\n\n".join(filter(None, text)), metadata=_marked(f"{task.name}-task")
@@ -82,10 +81,3 @@ def problem_cells(number: int, task: Task, variant: Variant, cases: list[Case]) 
             metadata=_marked(f"{task.name}-example", points=task.points),
         ),
     ]
-
-
-def _heading(task: Task, exercise: Exercise) -> str:
-    parameters = inspect.signature(exercise.solution).parameters.values()
-    return (
-        f"def {task.name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters])}:"
-    )

@@ -25,13 +25,8 @@ def derived_rng(secret: bytes, *purpose: str) -> np.random.Generator:
 def outcomes(
     exercise: Exercise, answer: Answer, cases: Iterable[Case], form: InputFormat = AS_GIVEN
 ) -> list[Outcome]:
-    return [
-        run(exercise, answer, case, form=form, gradients=_derives(exercise, case)) for case in cases
-    ]
-
-
-def _derives(exercise: Exercise, case: Case) -> bool:
-    return exercise.needs_gradient and case.smooth
+    gradients = exercise.needs_gradient
+    return [run(exercise, answer, x, form=form, gradients=gradients and x.smooth) for x in cases]
 
 
 class VariantSampler:
@@ -44,7 +39,7 @@ class VariantSampler:
         self._varies = any(twist["numbers"] for twist in task.twists)
 
     def keep(self, variant: Variant) -> None:
-        """Note one that an earlier run dealt."""
+        """Note one that an earlier run drew."""
         self._claim(self._values(self.task.exercise(variant, self.cases), variant))
 
     def sample(self, rng: np.random.Generator) -> Variant:
@@ -67,7 +62,7 @@ class VariantSampler:
                 )
                 return Variant(twist, variant.numbers, planted)
         raise ValueError(
-            f"{self.task.name} has no more versions whose answers differ from those dealt so far. "
+            f"{self.task.name} has no more versions whose answers differ from those drawn so far. "
             "Split the class into two assignments or, in an exercise of your own, widen NUMBERS "
             "and add cases whose results depend on them."
         )
@@ -88,10 +83,9 @@ class VariantSampler:
     def _claim(self, right: list[Outcome]) -> bool:
         """Whether it is new, with three times the checker's tolerance to spare."""
         parts = [
-            (own.arrays[label].ravel(), case.scale)
+            (x.ravel(), case.scale)
             for own, case in zip(right, self.cases, strict=True)
-            for label in own.arrays
-            if not label.startswith("d ")
+            for x in own.results.values()
         ]
         values = np.concatenate([x / scale for x, scale in parts])
         taken = self._taken.setdefault(tuple(len(x) for x, _ in parts), [])

@@ -37,7 +37,7 @@ def grade(
         raise ValueError(
             f"None of the {len(found):,} files in {source} is known to be from a student of "
             f"{folder}. No grade was changed.\n"
-            + ("\n".join(unmatched) or "Are they another assignment's?")
+            + ("\n".join(unmatched) or "They may belong to another assignment.")
         )
     sandbox = Sandbox([folder, source], trust=trust)
     sandbox.verify(folder / "key" / "assignment.json")

@@ -1,4 +1,4 @@
-"""Where each student stands, from all the files that ever came in under their name."""
+"""Each student's grade, from all the files that ever came in under their name."""
 
 import re
 from dataclasses import dataclass, field

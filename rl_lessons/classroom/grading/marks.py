@@ -65,9 +65,8 @@ def _outcome(arrays: Any, problem: Any, printed: Any, lines_run: Any, **flags: A
 def mark(exercise: Exercise, variant: Variant, found: Any) -> Mark:
     name = exercise.name
     if found is None or isinstance(found, str):
-        return Mark.without_an_answer(
-            name, "stopped", found or "It gave no result within the limits."
-        )
+        message = found or "It gave no result within the limits."
+        return Mark.without_an_answer(name, "stopped", message)
     if found == {}:
         message = f"After all the cells had run, there was no function called `{name}`."
         return Mark.without_an_answer(name, "not defined", message)

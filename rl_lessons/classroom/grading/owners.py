@@ -1,10 +1,11 @@
-"""Whose a file is: by a learning platform's naming, by its path, or by the ticket in it."""
+"""Matching a file to a student: by a learning platform's naming, its path, or the ticket in it."""
 
 import re
 import unicodedata
 from collections.abc import Container
 from typing import NamedTuple
 
+from ...course.table import LESSONS
 from ..assignment import Student
 
 # name[_LATE]_user_attachment_file, and name_participant_assignsubmission_file
@@ -53,10 +54,11 @@ class Owners:
                 doubt = len(claim.students) != 1
                 return Claim(settled[-1:], claim.late) if doubt and settled else claim
         stems = [re.sub(r"\.(ipynb|zip|json|txt|pdf|html|py)$", "", p, flags=re.I) for p in parts]
-        stems = [stem for stem, part in zip(stems[:-1], parts, strict=False) if part in folders] + [
-            # With a ticket to go by, 2.ipynb is as likely to be a second draft.
-            "" if ticket and re.fullmatch(r"\d\d?", stems[-1]) else stems[-1]
-        ]
+        # With a ticket to go by, 2.ipynb is as likely to be a second draft, and F1.ipynb a lesson.
+        is_no_id = ticket and (re.fullmatch(r"\d\d?", stems[-1]) or stems[-1].upper() in LESSONS)
+        last = "" if is_no_id else stems[-1]
+        stems = [stem for stem, part in zip(stems[:-1], parts, strict=False) if part in folders]
+        stems.append(last)
         for stem in stems:
             if named := self._by_start(stem):
                 return Claim(ticket if made_for in named else named)

@@ -137,7 +137,7 @@ def report_page(
         parts += ["<h2>To look at</h2>", _table(["id", "name", "score", "status", "notes"], rows)]
     if unmatched_files:
         parts += [
-            "<h2>Files that are nobody's</h2><p>To have one marked, put it in a folder that is "
+            "<h2>Files that match no student</h2><p>To have one marked, put it in a folder that is "
             "named by its student's id, and grade again.</p>",
             _items(file.description for file in unmatched_files),
         ]

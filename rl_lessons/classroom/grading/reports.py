@@ -84,9 +84,11 @@ def write_reports(
 
 
 def unmatched_lines(unmatched_files: list[Submission]) -> list[str]:
-    ask = "Whose are these? To have one marked, put it in a folder named by its student's id."
+    advice = "Files that match no student. To have one marked, put it in a folder named by the id."
     doubtful_first = sorted(unmatched_files, key=lambda file: not file.cells)
-    return [ask, *_listed([file.description for file in doubtful_first])] if unmatched_files else []
+    return (
+        [advice, *_listed([file.description for file in doubtful_first])] if unmatched_files else []
+    )
 
 
 def _listed(lines: list[str]) -> list[str]:

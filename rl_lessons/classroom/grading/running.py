@@ -22,7 +22,7 @@ class Execution:
 
 def problem_spec(exercise: Exercise) -> dict[str, Any]:
     """All that a student's process is told of a problem."""
-    parameters = inspect.signature(exercise.solution).parameters.values()
+    parameters = exercise.signature.parameters.values()
     return {
         "name": exercise.name,
         "parameters": [inspect.Parameter(p.name, p.kind) for p in parameters],

@@ -35,7 +35,8 @@ class Submission:
 
     @property
     def description(self) -> str:
-        return " ".join([f"{self.path}{f': {self.error}' * bool(self.trouble)}.", *self.notes])
+        heading = f"{self.path}: {self.error}." if self.error else f"{self.path}."
+        return " ".join([heading, *self.notes])
 
 
 def find_submissions(

@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from ..slides.markup import fenced
+
 _PACKAGE = __name__.partition(".")[0]
 _HEADINGS = {
     "blocks": "Building blocks",
@@ -154,5 +156,4 @@ def _prose(thing: Any) -> str:
 
 
 def _directive(kind: str, signature: str, body: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}{{py:{kind}}} {signature}\n\n{body}\n{fence}\n\n"
+    return fenced(f"\n{body}", f"{{py:{kind}}} {signature}") + "\n\n"

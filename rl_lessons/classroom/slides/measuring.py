@@ -68,13 +68,9 @@ def _block(node: SyntaxTreeNode, width: float, size: int) -> float:
 
 
 def _equation(tex: str) -> float:
-    return (
-        3.4
-        if re.search(r"\\(sum|prod|underbrace)", tex)
-        else 2.7
-        if _TALL_MATHS.search(tex)
-        else 1.6
-    )
+    if re.search(r"\\(sum|prod|underbrace)", tex):
+        return 3.4
+    return 2.7 if _TALL_MATHS.search(tex) else 1.6
 
 
 def _text(node: SyntaxTreeNode, width: float, size: float) -> float:

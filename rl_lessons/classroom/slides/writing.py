@@ -8,15 +8,10 @@ from typing import Any
 
 import nbformat
 
-from ..._files import write_whole
+from ..._manifest import Manifest
 from ...course.table import LESSONS
-from ...launch.copies import (
-    content_hash,
-    read_manifest,
-    shipped_folder,
-    shipped_notebooks,
-    write_manifest,
-)
+from ...experiments.tables import markdown_table
+from ...launch.copies import shipped_folder, shipped_notebooks
 from .decks import deck
 from .markup import relinked, words
 from .pages import plain_page, slides_page
@@ -42,19 +37,12 @@ def write_slides(out: Path, lessons: list[str], log: Callable[[str], None]) -> N
     for folder in (out, out / "notes"):
         if os.path.lexists(folder) and not folder.is_dir():
             raise ValueError(f"{folder} is not a folder. Move it, or choose another --out.")
-    if (hashes := read_manifest(out / MANIFEST)) is None:
+    if (manifest := Manifest(out / MANIFEST)).is_newer:
         raise ValueError(f"A later release wrote {out}. Upgrade, or choose another --out.")
-    for name, text in _files(out, lessons):
-        content, target = text.encode(), out / name
-        present = content_hash(target.read_bytes()) if target.is_file() else None
-        if present != content_hash(content):
-            if os.path.lexists(target) and (present is None or present != hashes.get(name)):
-                log(f"Kept your {name}. To get a new one, rename yours and run this again.")
-                continue
-            write_whole(target, content)
-        if hashes.get(name) != content_hash(content):  # at once, in case the command is stopped
-            hashes[name] = content_hash(content)
-            write_manifest(out / MANIFEST, hashes)
+    files = {name: text.encode() for name, text in _files(out, lessons)}
+    for name in manifest.edited(files):
+        log(f"Kept your {name}. To get a new one, rename yours and run this again.")
+    manifest.write(files)
     log(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
 
 
@@ -63,7 +51,7 @@ def _files(out: Path, lessons: list[str]) -> Iterator[tuple[str, str]]:
     *course, notation = shipped_notebooks()
     chosen = [*(notation.with_name(LESSONS[label].file) for label in lessons), notation]
     present = [p for p in (*course, notation) if p in chosen or (out / f"{p.stem}.html").is_file()]
-    notes = sorted((shipped_folder("notebooks") / "teaching").glob("*.md"))
+    notes = list((shipped_folder("notebooks") / "teaching").glob("*.md"))
 
     def links(suffix: str, up: str = "") -> Callable[[str], str | None]:
         targets = {path.name: f"{up}{path.stem}{suffix}" for path in present}
@@ -93,15 +81,16 @@ def _read(path: Path, target_of: Callable[[str], str | None]) -> dict[str, Any]:
 
 
 def _index(present: list[Path], notes: set[str]) -> str:
-    rows = ["| slides | teaching notes | deck |", "|:--|:--|:--|"]
+    rows = []
     labels = {lesson.file: label for label, lesson in LESSONS.items()}
     for path in present:
         label = labels.get(path.name)
         title = _title("".join(json.loads(path.read_bytes())["cells"][0]["source"]))
         link = f"[notes](notes/{label}.html)" if label in notes else ""
-        rows.append(f"| [{title}]({path.stem}.html) | {link} | `{path.stem}{DECK}` |")
+        rows.append([f"[{title}]({path.stem}.html)", link, f"`{path.stem}{DECK}`"])
     syllabus = "The [syllabus](notes/syllabus.html) plans a term." if "syllabus" in notes else ""
-    return "\n\n".join(["# Slides", _HOW_TO_PRESENT, syllabus, "\n".join(rows)])
+    table = markdown_table(["slides", "teaching notes", "deck"], rows)
+    return "\n\n".join(["# Slides", _HOW_TO_PRESENT, syllabus, table])
 
 
 def _title(markdown: str) -> str:

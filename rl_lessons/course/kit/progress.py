@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from ...drawing.outputs import Page, folded, table
+from ...drawing.outputs import Page, folded
+from ...experiments.tables import markdown_table
 from ..catalogue import exercises
 from ..passes import passed
 from ..table import CORE, LESSONS, START, Lesson
@@ -23,7 +24,7 @@ def progress() -> Page:
     following = f"Next: {first}." if first else "That is all of them."
     if in_core and in_core != first:
         following += f" Next in the core five: {in_core}."
-    listing = table(["lesson", "passed", "still to do"], rows).replace("--:", ":--")
+    listing = markdown_table(["lesson", "passed", "still to do"], rows)
     page = f"**{count}** {following}\n\n{folded('Lesson by lesson', listing)}"
     return Page(page, summary=f"{count} {following}")
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from ...blocks.interop import to_numpy
 from ...drawing.curves import Band, bands
-from ...drawing.outputs import Page, Picture, table
+from ...drawing.outputs import Page, Picture
 from ...experiments import verdicts
 from ...experiments.statistics import FEWEST_FOR_MEAN, as_text, interval, with_intervals
+from ...experiments.tables import markdown_table
 
 
 def curves(
@@ -61,4 +62,4 @@ def compare(scores: Mapping[str, Any], measure: str) -> Page:
     notes = verdicts.notes(len(differences), doubtful)
     notes += [f"An interval needs {FEWEST_FOR_MEAN} or more seeds."] * too_few
     header = [f"{len(first)} seeds", measure, "minus the first row", "verdict"]
-    return Page("\n".join([table(header, rows), *notes]))
+    return Page("\n".join([markdown_table(header, rows, numeric=True), *notes]))

@@ -6,7 +6,8 @@ import torch
 
 from ...bench.suite import BENCHMARKS, measure, stored
 from ...blocks._inputs import option
-from ...drawing.outputs import Page, folded, table
+from ...drawing.outputs import Page, folded
+from ...experiments.tables import markdown_table
 from ...experiments.timing import device_name, gpu, seconds_per_call
 from .practice import source
 
@@ -56,7 +57,7 @@ def _table(unit: str, sizes: Sequence[int], seconds: Mapping[str, Sequence[float
         header += [f"{kind.upper()}: time a call", f"{unit} a second"]
         for row, size, time in zip(rows, sizes, times, strict=True):
             row += [f"{time * 1e3:.3f} ms", f"{float(f'{size / time:.2g}'):,.0f}"]
-    return table(header, rows)
+    return markdown_table(header, rows, numeric=True)
 
 
 def _machine() -> str:

@@ -17,6 +17,7 @@ from rl_lessons.course.checks import audit
 from rl_lessons.course.kit.practice import mistake
 from rl_lessons.course.table import LESSONS
 from rl_lessons.drawing.outputs import Page
+from rl_lessons.experiments.tables import markdown_table
 from rl_lessons.experiments.training import train
 
 from .compute import GAUGES, SETTINGS, Tightrope, abnormal, readings
@@ -27,12 +28,13 @@ _LOCKED = "This opens once your diagnosis is right."
 
 def suspects() -> Page:
     """Every mistake that a case can hide."""
-    rows = ["| mistake | in | what it does |", "|:--|:--|:--|"]
+    rows = []
     for card in DECK:
         task = find(card.block)
         where = f"`{card.block}` ({LESSONS[task.lesson]})"
-        rows.append(f"| `{card.name}` | {where} | {task.mistake(card.name).why} |")
-    return Page("\n".join(rows), summary=f"A table of the {len(DECK)} suspects")
+        rows.append([f"`{card.name}`", where, task.mistake(card.name).why])
+    table = markdown_table(["mistake", "in", "what it does"], rows)
+    return Page(table, summary=f"A table of the {len(DECK)} suspects")
 
 
 def _finished_readings(agent: Any, **blocks: Any) -> dict[str, float]:
