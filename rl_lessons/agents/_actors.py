@@ -6,12 +6,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from ..blocks._fast.squashed import SquashedDraw
 from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import LOG_SQRT_2PI
-from ..blocks.squashed import squashed_log_prob
 from ..envs.spaces import Space
-from ._fast.choices import compiled_sample
 from ._layers import Mlp
 from ._rng import BatchedRng
 
@@ -44,8 +41,10 @@ class StochasticActor(nn.Module):
     def sample(self, obs: Tensor) -> Batch:
         out = self.net(obs)
         if self.discrete:
-            uniform = self.rng.uniform(obs.shape[1], 1)
-            return compiled_sample(out, uniform) or _sample_categorical(out, uniform)
+            log_probs = out.mT.log_softmax(-2)
+            cumulative = log_probs.exp().cumsum(-2)[:, :-1]
+            action = (cumulative <= self.rng.uniform(1, obs.shape[1])).sum(-2)
+            return {"action": action, "log_prob": gather_actions(log_probs.mT, action)}
         action = out + self.log_std.exp() * self.rng.normal_like(out)
         return {"action": action, "log_prob": self._gaussian(action, out)}
 
@@ -64,12 +63,6 @@ class StochasticActor(nn.Module):
         return self.gaussian_log_prob(action, mean, self.log_std.expand_as(mean))
 
 
-def _sample_categorical(logits: Tensor, uniform: Tensor) -> Batch:
-    log_probs = logits.log_softmax(-1)
-    action = (log_probs.exp().cumsum(-1)[..., :-1] <= uniform).sum(-1)
-    return {"action": action, "log_prob": gather_actions(log_probs, action)}
-
-
 class SquashedGaussianActor(nn.Module):
     """tanh of a Gaussian, for agents whose gradient passes through the action."""
 
@@ -85,12 +78,8 @@ class SquashedGaussianActor(nn.Module):
         return (loc + scale * noise).tanh()
 
     def sample_with_log_prob(self, obs: Tensor) -> tuple[Tensor, Tensor]:
-        if self.squashed_log_prob is squashed_log_prob:
-            # What the last three lines give, as one step of autograd with a hand-written gradient.
-            action, log_prob = SquashedDraw.apply(*self._loc_scale_noise(self.net(obs)))
-            return action, log_prob.sum(-1)
-        # Another log-probability may refuse NaN, which would stop every seed. The seed that has one
-        # is still found out, by its next action.
+        # A log-probability may refuse NaN, which would stop every seed. The seed that has one is
+        # still found out, by its next action.
         loc, scale, noise = self._loc_scale_noise(self.net(obs).nan_to_num())
         pre_tanh = loc + scale * noise
         return pre_tanh.tanh(), self.squashed_log_prob(pre_tanh, loc, scale).sum(-1)

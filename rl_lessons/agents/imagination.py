@@ -110,6 +110,8 @@ def train(
     """The model works on observations directly, so they must say all there is to know."""
     job.require_actions("imagination", discrete=False)
     size = job.observation_space.size
+    # On the CPU, these networks and Adam run compiled loops with hand-written gradients.
+    # The results are torch's, to rounding.
     model = Mlp.new(job.rng, job.layer_sizes(config, size + job.action_space.size, size + 2))
     actor = SquashedGaussianActor(job.rng, job.layer_sizes(config), squashed_log_prob)
     critic = Mlp.new(job.rng, job.layer_sizes(config, outputs=1))
@@ -127,7 +129,6 @@ def train(
         model_optimizer.minimize(model_loss=model_loss(model, paths))
 
         # The actor's gradient passes through the model and the critic, and changes neither.
-        # For speed, the actor's draws and, on the CPU, the networks have hand-written gradients.
         with frozen(model):
             states, rewards, ends, log_probs = imagine(
                 model, actor, paths["obs"][0], config.horizon

@@ -63,6 +63,8 @@ def train(
 ) -> Policy:
     """Entropy is that of actions in [-1, 1], whatever the environment's bounds."""
     job.require_actions("sac", discrete=False)
+    # On the CPU, these networks and Adam run compiled loops with hand-written gradients.
+    # The results are torch's, to rounding.
     actor = SquashedGaussianActor(job.rng, job.layer_sizes(config), squashed_log_prob)
     critic_inputs = job.observation_space.size + job.action_space.size
     critics = TwinCritics(job.rng, job.layer_sizes(config, critic_inputs, 1))
@@ -89,8 +91,6 @@ def train(
         values = critics(batch.obs, batch.action)
         critic_optimizer.minimize(critic_loss=critic_loss(values, batch, next_values, config.gamma))
 
-        # This draw, and on the CPU each network, has a hand-written gradient. It is autograd's
-        # to rounding, and faster.
         action, log_prob = actor.sample_with_log_prob(batch.obs)
         entropy = -log_prob.mean(-1)
         actor_optimizer.minimize(

@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from rl_lessons.agents._actors import _sample_categorical
 from rl_lessons.agents._fast import products
-from rl_lessons.agents._fast.choices import compiled_sample
 from rl_lessons.agents._layers import Mlp
 from rl_lessons.agents._optimizer import Adam
 from rl_lessons.agents._rng import BatchedRng
@@ -70,14 +68,24 @@ def test_weights_that_do_not_fit_each_other_never_reach_a_kernel():
         Mlp.new(streams(2), [3, 4, 1])(torch.ones(2, 5, 2))
 
 
-@given(widths, st.sampled_from([1, 64, 130]), st.sampled_from([1, 8, 11]), *[st.booleans()] * 2)
+@given(widths, st.sampled_from([1, 64, 130]), st.sampled_from([1, 11, 64]), *[st.booleans()] * 2)
 def test_each_kind_of_product(m, k, n, a_transposed, b_transposed):
     rng = np.random.default_rng(0)
     a, b = rng.random((3, m, k), np.float32), rng.random((3, k, n), np.float32)
-    got = products.product(
-        a.mT.copy().mT if a_transposed else a, b.mT.copy().mT if b_transposed else b
-    )
-    np.testing.assert_allclose(got, a @ b, rtol=1e-5)
+    a, b = a.mT.copy().mT if a_transposed else a, b.mT.copy().mT if b_transposed else b
+    for loops in (True, False):  # they are right on any CPU
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(products, "_is_amd_with_avx512", lambda loops=loops: loops)
+            np.testing.assert_allclose(products.product(a, b), a @ b, rtol=1e-5)
+
+
+def test_a_workspace_is_used_again_only_once_nothing_can_see_it():
+    view = torch.from_numpy(products.workspace(3, 128, 129)[:1].mT)
+    address = view.data_ptr()
+    other = products.workspace(3, 128, 129)
+    assert other.ctypes.data != address
+    del view
+    assert products.workspace(3, 128, 129).ctypes.data == address
 
 
 def test_an_optimizer_that_skips_other_networks_gradients_keeps_the_paths_through_them():
@@ -93,14 +101,6 @@ def test_an_optimizer_that_skips_other_networks_gradients_keeps_the_paths_throug
 
     expected = torch.autograd.grad(loss().sum(), list(actor.parameters()))
     assert_close(adam.gradients(retain_graph=False, loss=loss()), expected)
-
-
-@pytest.mark.parametrize("actions", [1, 2, 7])
-def test_choices(actions):
-    rng = streams(3)
-    logits, uniform = 200 * rng.uniform(500, actions) ** 9, rng.uniform(500, 1)
-    with torch.no_grad():
-        assert_close(compiled_sample(logits, uniform), _sample_categorical(logits, uniform))
 
 
 @pytest.mark.parametrize("world", [rl.CartPole(), rl.Pendulum(gravity=7)])

@@ -1,4 +1,4 @@
-"""Each seed's matrix product: by BLAS, except where plain dot products are faster."""
+"""Each seed's matrix product: by BLAS, except where a plain loop is faster."""
 
 import functools
 import math
@@ -31,15 +31,12 @@ def workspace(*shape: int) -> np.ndarray:
 
     Fresh memory for each update's activations would cost a fifth of PPO's time in page faults.
     """
-    if math.prod(shape) not in _WORTH_REUSING:
-        return np.empty(shape, np.float32)
-    free = _free_buffers(shape)
+    free = _free_buffers(shape) if math.prod(shape) in _WORTH_REUSING else []
     try:
         buffer = free.pop()
-    except IndexError:  # torch's memory begins on a cache line, and numpy's does not
+    except IndexError:  # torch's begins on a cache line. BLAS may round by where its memory does
         buffer = torch.empty(shape, dtype=torch.float32, device="cpu")
-    array = buffer.numpy()
-    weakref.finalize(array, free.append, buffer)
+    weakref.finalize(array := buffer.numpy(), free.append, buffer)
     return array
 
 
@@ -47,15 +44,50 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`a @ b`, for float32 `[seeds, m, k]` and `[seeds, k, n]`."""
     (seeds, m, k), n = a.shape, b.shape[2]
     acting = n <= _FEW_COLUMNS and m * k <= _SMALL_MATRIX
-    weight_gradient = b.mT.flags.c_contiguous and k >= 128 and m * n <= _SMALL_MATRIX
-    if a.flags.c_contiguous and (acting or weight_gradient):
+    loops_win = max(m, k, n) <= 256 and torch.get_num_threads() == 1 and _is_amd_with_avx512()
+    if a.flags.c_contiguous and (acting or (loops_win and k >= 128 and b.mT.flags.c_contiguous)):
         out = workspace(seeds, m, n)
         _dot_products.run(a, np.ascontiguousarray(b.mT), out)
+        return out
+    if loops_win and m % 4 == k % 4 == n % 64 == 0 and b.flags.c_contiguous:
+        _sums_of_rows.run(a, b, out := workspace(seeds, m, n))
         return out
     left, right = pad_single_seed(torch.from_numpy(a)), pad_single_seed(torch.from_numpy(b))
     out = workspace(len(left), m, n)
     torch.bmm(left, right, out=torch.from_numpy(out))
     return out[:seeds]
+
+
+@functools.cache
+def _is_amd_with_avx512() -> bool:
+    """There, torch's BLAS leaves AVX-512 unused, and numba's loops take half its time."""
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features()
+    return bool(features.get("sse4a") and features.get("avx512f"))  # only AMD's have SSE4a
+
+
+@kernel("(f4[:, :, :], f4[:, :, ::1], f4[:, :, ::1])", fastmath={"contract"})
+def _sums_of_rows(a: Any, b: Any, out: Any) -> None:
+    """Adds four rows of `b` into four of `out` at a time. Unsigned indices skip a test for < 0."""
+    u, (seeds, m, n) = np.uint64, out.shape
+
+    def four(s: int, i: int, k: int) -> Any:
+        return a[s, u(i), u(k)], a[s, u(i), u(k + 1)], a[s, u(i), u(k + 2)], a[s, u(i), u(k + 3)]
+
+    for s in range(seeds):
+        for i in range(0, m, 4):
+            for r in range(4):
+                for j in range(n):
+                    out[s, u(i + r), j] = 0
+            for k in range(0, a.shape[2], 4):
+                w = four(s, i, k), four(s, i + 1, k), four(s, i + 2, k), four(s, i + 3, k)
+                for j in range(n):
+                    b0, b1 = b[s, u(k), j], b[s, u(k + 1), j]
+                    b2, b3 = b[s, u(k + 2), j], b[s, u(k + 3), j]
+                    for r in range(4):
+                        total, (w0, w1, w2, w3) = out[s, u(i + r), j], w[r]
+                        out[s, u(i + r), j] = total + w0 * b0 + w1 * b1 + w2 * b2 + w3 * b3
 
 
 @kernel("(f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1])", fastmath={"reassoc", "contract"})

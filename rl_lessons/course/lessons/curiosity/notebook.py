@@ -191,9 +191,9 @@ course.source(rl.agents.ppo_rnd.train)
 
 # %% [markdown]
 """
-`gae` is called twice on each rollout. The first call gets the real flags and head 0. The second gets head 1 and `never` for both flags, and bootstraps from `following`, which after an end is the value of the *next episode's* first observation. For the reward, that would be the time-limit bug of [lesson 03](03_time_limits.ipynb). For the bonus it is deliberate.
+`gae` is called twice on each rollout. The first call is PPO's own, in `compute_advantages`, and gets the real flags and head 0. The second gets head 1 and `never` for both flags, and bootstraps from `next_values`, which after an end is the value of the *next episode's* first observation. For the reward, that would be the time-limit bug of [lesson 03](03_time_limits.ipynb). For the bonus it is deliberate.
 
-The rest differs from your version in three ways. The networks have hidden layers, and their inputs are normalized and clipped, since a frozen target cannot adapt to inputs of the wrong size. `bonus_scale` keeps its sums and their spread over the whole run, so it remembers the large early errors, and the bonus can fade as the predictor learns. And the predictor makes one pass over each rollout, where the policy makes several, so that a new place keeps paying while the policy learns the way there.
+The rest differs from your version in three ways. The networks have hidden layers, and their inputs are normalized and clipped, since a frozen target cannot adapt to inputs of the wrong size. `bonus_normalizer` keeps its sums and their spread over the whole run, so it remembers the large early errors, and the bonus can fade as the predictor learns. And the predictor makes one pass over each rollout, where the policy makes several, so that a new place keeps paying while the policy learns the way there.
 
 ## Finding the goal, and taking it
 

@@ -182,7 +182,7 @@ The library's `imagination` agent is a small version of Dreamer. It has three ne
 2. The **actor** climbs the λ-returns of dreams that begin at remembered states, plus an entropy bonus as in SAC.
 3. The **critic** learns to predict those same returns. The returns use a slow copy of it, as in [lesson 07](07_target_networks.ipynb).
 
-Read `train` from `paths = replay.sample(...)` onwards, and look for those three losses. What comes before is set-up. The model is called through `predict`, whose `end` is a logit: the number whose sigmoid is the chance of ending.
+Read `train` from `update` onwards, and look for those three losses. What comes before is set-up. The model is called through `predict`, whose `end` is a logit: the number whose sigmoid is the chance of ending.
 """
 
 # %%
@@ -190,7 +190,7 @@ course.source(*lesson.agent_internals)
 
 # %% [markdown]
 """
-The agent calls `rl.lambda_returns`, which is your `dream_returns` with more to cope with: it takes either flags or chances as `terminated`, and real data has time limits too. Its `dream` also keeps the starting state, for the critic to learn from.
+The agent calls `rl.lambda_returns`, which is your `dream_returns` with more to cope with: it takes either flags or chances as `terminated`, and real data has time limits too. Its `imagine`, which is your `dream`, also keeps the starting state, for the critic to learn from.
 
 Every dreamed state serves as the start of a return, so each is weighted by `discount_weights`. Without that, the networks would spend their effort on what happens after the fall. Notice that *these* chances are detached. The weights only say which states matter, and the price of risk is in the returns already. So the same tensor is detached in one place and must not be in the other, which makes the mistake an easy one.
 

@@ -1,6 +1,6 @@
 """What the notebook calls `lesson`: PPO's clip."""
 
-from rl_lessons.agents.ppo import clipped_objective
+from rl_lessons.agents.ppo import Agent, clipped_objective
 
 from .figures import epochs, fan, objective, opening, promises
 from .questions import hunt, predict
@@ -8,4 +8,4 @@ from .questions import hunt, predict
 __all__ = ["epochs", "fan", "hunt", "internals", "objective", "opening", "predict", "promises"]
 
 # Private code that the lesson shows. Notebooks that students keep must not name it themselves.
-internals = (clipped_objective,)
+internals = (clipped_objective, Agent)

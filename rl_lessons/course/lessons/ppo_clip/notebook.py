@@ -157,7 +157,7 @@ Now change ε. A narrower band does give a smaller KL, so ε is a real control o
 
 ## The whole agent
 
-You now know every idea in the agent that lesson 05 used as a black box. This is its training loop, with all the seeds side by side. `job` holds the environments and does the bookkeeping. You need not follow every line: look for `job.collect`, `gae` and `adam.minimize`.
+You now know every idea in the agent that lesson 05 used as a black box. Here it is, with all the seeds side by side. `job` holds the environments and does the bookkeeping. You need not follow every line: start from the loop in `train`, at the end, and then look for `job.collect`, `gae` and `optimizer.minimize`.
 """
 
 # %%
@@ -165,13 +165,13 @@ course.source(*lesson.internals, rl.agents.ppo.train)
 
 # %% [markdown]
 r"""
-`update` is one gradient step. (`@job.update` only matters on a GPU, as [lesson 23](23_throughput.ipynb) explains.) Each pass of the loop below it does three things.
+`update` is one `gradient_step`. (`job.cuda_graph` only matters on a GPU, as [lesson 23](23_throughput.ipynb) explains.) Each pass of the loop in `train` does three things.
 
 1. **Act.** `job.collect` plays 32 steps in each of 8 environments. It stores each action's log-probability as it is drawn, and that is all we ever need of $\pi_\text{old}$.
-2. **Judge.** GAE turns the rewards and the critic's values into advantages, and advantage plus value is the critic's target. Both are computed once, and held fixed through the epochs.
+2. **Estimate advantages.** GAE turns the rewards and the critic's values into advantages, and advantage plus value is the critic's target. Both are computed once, and held fixed through the epochs.
 3. **Learn.** In each epoch, `update` minimizes the sum of three losses: minus your objective, the critic's squared error, and minus an entropy bonus, whose weight is 0 by default. A rollout larger than `batch` would be shuffled and cut into *minibatches*, with a step for each.
 
-The objective is the same as yours. The ratio is the `exp` of a difference of logs, for the reasons of lesson 11. Three more things help it along: a learning rate that falls to 0 over the run, `moments` and `scale`, which keep inputs and rewards at a steady size ([lesson 13](13_running_normalization.ipynb)), and a limit on the gradient's length ([lesson 14](14_initialization_and_gradient_norms.ipynb)).
+The objective is the same as yours. The ratio is the `exp` of a difference of logs, for the reasons of lesson 11. Three more things help it along: a learning rate that falls to 0 over the run, `obs_rms` and `reward_normalizer`, which keep inputs and rewards at a steady size ([lesson 13](13_running_normalization.ipynb)), and a limit on the gradient's length ([lesson 14](14_initialization_and_gradient_norms.ipynb)).
 
 ## When does the clip earn its place?
 

@@ -208,7 +208,7 @@ lesson.luckiest()
 """
 **Try** changing the number of actions. The bias of the max is 0.56 with two and 1.54 with ten, while the double estimate stays centred on the truth. Then raise the correlation between the two networks' errors, and the bias comes back in proportion. That should worry us, because a target network is a recent copy of the online one.
 
-Here are the agent's two central functions. The first gives the `next_values` for `rl.n_step_returns`, where `pick` takes the chosen action's entry from each row. The second is the *Huber loss*, which is the squared error with a limit on its slope. Its `weight` is 1 until the next lesson.
+Here are the agent's two central functions. The first gives the `next_values` for `rl.n_step_returns`, where `gather_actions` takes the chosen action's entry from each row. The second is the *Huber loss*, which is the squared error with a limit on its slope. Its `weight` is 1 until the next lesson.
 """
 
 # %%
