@@ -21,7 +21,7 @@ EXACT = [0.25, 0.75]
 
 
 def mean_estimate(*args, **keywords):
-    points, weights = compute.cloud(*args, **keywords)
+    points, weights = compute.all_estimates(*args, **keywords)
     assert weights.sum() == pytest.approx(1)
     return weights @ points
 
@@ -69,7 +69,7 @@ def test_own_episode_mean_keeps_episodes_and_columns_apart():
 def test_a_constant_moves_the_error_and_not_the_mean():
     for b in (0, 22, 40):
         np.testing.assert_allclose(mean_estimate(8, b, bonus=20.0), EXACT)
-        points, weights = compute.cloud(8, b, bonus=20.0)
+        points, weights = compute.all_estimates(8, b, bonus=20.0)
         spread = weights @ np.square(points - EXACT).sum(1)
         assert compute.rms_error(8, b) == pytest.approx(spread**0.5)
     errors = [compute.rms_error(8, b) for b in range(41)]
@@ -113,7 +113,7 @@ def test_next_values_remove_the_shortfall():
         return float(widget._headline.get_text().split()[-1].rstrip("."))
 
     assert gap() < -1
-    widget.move(finish=True)
+    widget.move(bootstrap=True)
     assert abs(gap()) < 0.5
 
 

@@ -53,7 +53,7 @@ def test_the_weights_alone_soon_double_the_error():
 
 def test_every_missing_piece_makes_it_another_run():
     last = compute.after("nothing")[-1]
-    same = [lost for lost in compute.LOSSES if torch.equal(compute.after(lost)[-1], last)]
+    same = [lost for lost in compute.OMISSIONS if torch.equal(compute.after(lost)[-1], last)]
     assert same == ["nothing"]
 
 

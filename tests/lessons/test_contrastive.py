@@ -52,8 +52,8 @@ def test_the_loss_is_lowest_at_the_temperature_of_the_slip(batch):
 def test_what_the_text_reads_off_the_matrix():
     assert round(np.degrees(np.subtract(*compute.pairs(16)).std())) == 13
     assert [round(compute.loss(batch, 0.05), 2) for batch in (4, 64)] == [0.29, 2.32]
-    assert compute.log_chances(16, 1.0)[0].exp().max() < 0.25
-    assert compute.log_chances(16, 0.01)[0].exp().fill_diagonal_(0).max() > 0.6
+    assert compute.log_probs(16, 1.0)[0].exp().max() < 0.25
+    assert compute.log_probs(16, 0.01)[0].exp().fill_diagonal_(0).max() > 0.6
 
 
 def test_collapse_is_guessing_and_the_temperature_sets_the_best_spread():
@@ -65,7 +65,7 @@ def test_collapse_is_guessing_and_the_temperature_sets_the_best_spread():
 
 def test_flattening_keeps_the_distances_within_a_plane():
     z = torch.randn(10, 2, generator=torch.Generator().manual_seed(0)) @ torch.eye(3)[1:] + 1
-    torch.testing.assert_close(torch.pdist(compute.flattened(z)), torch.pdist(z))
+    torch.testing.assert_close(torch.pdist(compute.principal_components(z)), torch.pdist(z))
 
 
 def test_the_case_worked_by_hand():

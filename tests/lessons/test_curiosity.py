@@ -33,12 +33,12 @@ def test_without_blur_the_error_counts_visits(steps):
 
 
 def test_with_blur_it_is_gradient_descent_and_leaks_through_walls():
-    seen, path = torch.tensor(compute.views(2)), compute.walk(True)[:24]
+    seen, path = torch.tensor(compute.observations(2)), compute.walk(True)[:24]
     target, error = seen @ torch.tensor(compute._target()), find("rnd_error").solution
     weights = torch.zeros_like(target, requires_grad=True)
     for cell in path:
         (slope,) = torch.autograd.grad(error(seen[cell] @ weights, target[cell]), weights)
-        weights = weights - compute.RATE * compute.FEATURES / 2 * slope
+        weights = weights - compute.LR * compute.FEATURES / 2 * slope
     left = (error(seen @ weights, target) / error(0 * target, target)).detach().numpy()
     np.testing.assert_allclose(compute.errors_left(2)[24], left)
     unseen = compute.visits(path) == 0
@@ -50,7 +50,7 @@ def test_with_blur_it_is_gradient_descent_and_leaks_through_walls():
 @pytest.mark.parametrize("ends", [True, False])
 def test_worth_is_the_discounted_sum(ends):
     t, distance = np.arange(5000), np.array([1, 2, 28])
-    go, stay = compute.worth(0.02, 0.99, distance, ends)
+    go, stay = compute.go_and_stay_values(0.02, 0.99, distance, ends)
     paid = [(t == d - 1) + 0.02 * ((t < d) | (not ends)) for d in distance]
     np.testing.assert_allclose(go, paid @ 0.99**t)
     assert stay == pytest.approx(2)
@@ -67,7 +67,7 @@ def test_worth_is_the_discounted_sum(ends):
     ],
 )
 def test_the_choice_is_the_same_at_every_distance(bonus, gamma, ends, goes_in):
-    go, stay = compute.worth(bonus, gamma, np.arange(1, 29), ends)
+    go, stay = compute.go_and_stay_values(bonus, gamma, np.arange(1, 29), ends)
     assert ((go > stay) == goes_in).all()
 
 

@@ -33,7 +33,9 @@ def diagnosed(name):
 
 
 def on_the_bench(name, gamma=0.6, rollout=8):
-    return np.ravel([compute.settled_values(p, name, gamma, rollout) for p in compute.VALUE_PROBES])
+    return np.ravel(
+        [compute.fixed_point_values(p, name, gamma, rollout) for p in compute.VALUE_PROBES]
+    )
 
 
 @pytest.mark.parametrize("gamma", [0.2, 0.8])
@@ -100,7 +102,9 @@ def test_a_case_that_a_probe_gives_away(name):
     else:
         np.testing.assert_allclose(result.got, expected, atol=0.1)
     if expected and probe != "policy":
-        np.testing.assert_allclose(compute.settled_values(probe, name, 0.6, 8), expected, atol=0.01)
+        np.testing.assert_allclose(
+            compute.fixed_point_values(probe, name, 0.6, 8), expected, atol=0.01
+        )
 
 
 @pytest.mark.parametrize("name", ON_THE_DASHBOARD)

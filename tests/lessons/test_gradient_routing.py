@@ -59,7 +59,7 @@ def test_the_sum_of_the_notebooks_losses_has_the_gradients_of_the_librarys_sac()
 
 def test_the_flattered_critic_has_no_gradient_left():
     policy, buffer = compute.densities(-0.3, 0.15, 0.1)
-    q = torch.tensor(compute.flattered(policy, buffer), requires_grad=True)
+    q = torch.tensor(compute.biased_critic(policy, buffer), requires_grad=True)
     errors = (q - torch.tensor(compute.REWARDS)).square()
     (torch.tensor(buffer) @ errors - torch.tensor(policy) @ q).backward()
     assert q.grad.abs().max() < 1e-12
@@ -67,11 +67,13 @@ def test_the_flattered_critic_has_no_gradient_left():
 
 def test_its_peak_follows_the_policy_unless_the_buffer_is_the_policys_own():
     for mean in (-0.5, 0, 0.8):
-        wide, narrow = (compute.flattered(*compute.densities(mean, s, 0.1)) for s in (0.15, 0.1))
+        wide, narrow = (
+            compute.biased_critic(*compute.densities(mean, s, 0.1)) for s in (0.15, 0.1)
+        )
         assert compute.ACTIONS[wide.argmax()] == pytest.approx(mean, abs=0.07)
         assert narrow.max() > wide.max()
     np.testing.assert_allclose(
-        compute.flattered(*compute.densities(-0.8, 0.1, 1)), compute.REWARDS + 0.5
+        compute.biased_critic(*compute.densities(-0.8, 0.1, 1)), compute.REWARDS + 0.5
     )
 
 

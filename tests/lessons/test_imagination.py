@@ -49,17 +49,17 @@ def test_the_errors_are_those_of_lambda_returns(horizon, lam):
     critics = [compute.value(states, 0.6) + error for error in (-0.5, 0.5)]
     returns = torch.stack([dream_returns(rewards, v, ends, 0.9, lam)[0] for v in critics])
     expected = (returns - compute.value(compute.STARTS, 0.6)).square().mean().sqrt()
-    errors = compute.return_errors(0.02, 0.5, lam, dreamed_critic=False)
+    errors = compute.return_errors(0.02, 0.5, lam, imagined_critic=False)
     assert abs(errors[horizon - 1] - expected) < 1e-6
 
 
 def test_the_horizons_in_the_text():
     def best(bias, lam):
-        return compute.return_errors(bias, 0.5, lam, dreamed_critic=False).argmin() + 1
+        return compute.return_errors(bias, 0.5, lam, imagined_critic=False).argmin() + 1
 
     assert [best(0.01, 1), best(0.02, 1), best(0.03, 1), best(0.02, 0.8)] == [15, 6, 3, 20]
     for lam in (0, 0.5, 1):
-        errors = compute.return_errors(0.02, 0, lam, dreamed_critic=True)
+        errors = compute.return_errors(0.02, 0, lam, imagined_critic=True)
         assert (errors - 0.48).abs().max() < 0.005
         assert errors.max() - errors.min() < 1e-6
 

@@ -19,7 +19,7 @@ from tests.course.cells import suspect
 
 @pytest.mark.parametrize(("name", "lost"), [("float16", 13), ("float32", 74), ("float64", 525)])
 def test_a_product_is_right_until_it_underflows(name, lost):
-    logs = compute.multiplied(600, name)
+    logs = compute.log_of_product(600, name)
     assert np.isinf(logs).argmax() + 1 == lost
     exact = stats.norm.logpdf(1) * np.arange(1, lost // 2)
     assert logs[: len(exact)] == pytest.approx(exact, rel=1e-3)

@@ -25,7 +25,7 @@ def test_merging_and_precision():
     assert compute.raw_squares(near, 25, "float32")[1][-1] == approx(near.var(), abs=0.05)
     assert compute.raw_squares(far, 25, "float32")[1][-1] != approx(far.var(), abs=0.5)
     assert compute.raw_squares(100 * far, 25, "float64")[1][-1] == approx(1e4 * far.var())
-    assert compute.running(far, 25, made_up=1e-4)[1][-1] == approx(far.var() + 10, rel=1e-3)
+    assert compute.running(far, 25, prior_count=1e-4)[1][-1] == approx(far.var() + 10, rel=1e-3)
 
 
 def test_drift():

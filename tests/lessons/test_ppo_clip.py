@@ -17,16 +17,16 @@ from tests.course.cells import cell, suspect
 
 def test_the_surrogate_of_a_huge_batch_is_the_exact_gain():
     means = torch.tensor([0.0, 0.5, 1.0])
-    promised = compute.promised_gain(means, 0.6, 5000).mean(1).float()
+    promised = compute.surrogate_gain(means, 0.6, 5000).mean(1).float()
     torch.testing.assert_close(promised, compute.exact_gain(means, 0.6), atol=0.03, rtol=0)
 
 
 def test_what_small_batches_promise():
     far = torch.tensor([3.0])
     assert compute.exact_gain(far, 1) == -3
-    assert (compute.promised_gain(far, 1, 64) > 0).sum() > 10
+    assert (compute.surrogate_gain(far, 1, 64) > 0).sum() > 10
     means = torch.linspace(-1, 4, 51)
-    peaks = [compute.promised_gain(means, 0.05, n).amax(0).median() for n in (16, 64, 256)]
+    peaks = [compute.surrogate_gain(means, 0.05, n).amax(0).median() for n in (16, 64, 256)]
     assert peaks[0] > peaks[1] > peaks[2] > 2
 
 

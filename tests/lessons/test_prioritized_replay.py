@@ -24,7 +24,7 @@ from tests.course.cells import suspect
 @pytest.mark.parametrize("wins", [5, 10, 50])
 @pytest.mark.parametrize(("alpha", "beta"), [(0, 0), (1, 0), (0.6, 0.4), (1, 1)])
 def test_the_weighted_pulls_balance_at_the_settled_value(wins, alpha, beta):
-    value = float(compute.settled(wins / 100, alpha, beta))
+    value = float(compute.fixed_point(wins / 100, alpha, beta))
     errors = np.where(np.arange(100) < wins, 100 / wins, 0) - value
     chances = rl.reference.priority_probabilities(abs(errors), alpha)
     assert (chances * chances**-beta) @ errors == pytest.approx(0, abs=1e-9)
@@ -32,22 +32,24 @@ def test_the_weighted_pulls_balance_at_the_settled_value(wins, alpha, beta):
 
 
 def test_the_figures_quoted_from_the_lottery():
-    assert compute.settled(0.1, 1, 0) == pytest.approx(2.5)
-    assert compute.settled(0.1, 0.6, 0.4) == pytest.approx(1.66, abs=0.005)
-    assert compute.settled(0.1, 1, -1) == pytest.approx(3.25, abs=0.005)
-    assert compute.settled(0.1, 1, 1) == compute.settled(0.5, 1, 0) == pytest.approx(1)
-    assert (np.diff([compute.settled(1 / k, 1, 0) for k in (2, 3, 5, 10, 20)]) > 0).all()
+    assert compute.fixed_point(0.1, 1, 0) == pytest.approx(2.5)
+    assert compute.fixed_point(0.1, 0.6, 0.4) == pytest.approx(1.66, abs=0.005)
+    assert compute.fixed_point(0.1, 1, -1) == pytest.approx(3.25, abs=0.005)
+    assert compute.fixed_point(0.1, 1, 1) == compute.fixed_point(0.5, 1, 0) == pytest.approx(1)
+    assert (np.diff([compute.fixed_point(1 / k, 1, 0) for k in (2, 3, 5, 10, 20)]) > 0).all()
 
 
 def test_the_way_down_ends_where_the_running_sums_do():
     leaves = [1, 2, 0, 4, 3, 2, 1, 3]
     for mass in np.arange(0, 16, 0.5):
-        _, way = compute.way_down(leaves, mass)
+        _, way = compute.descent_path(leaves, mass)
         assert max(way) - 8 == np.searchsorted(np.cumsum(leaves), mass, side="right")
 
 
 def test_uniform_draws_find_the_needles_at_the_exact_rate_and_surprise_far_sooner():
-    uniform, prioritized = (compute.haystack(alpha)[1][:, -1].mean() for alpha in (0, 1))
+    uniform, prioritized = (
+        compute.replay_sparse_rewards(alpha)[1][:, -1].mean() for alpha in (0, 1)
+    )
     assert uniform == pytest.approx((1 - 0.1 / compute.ROWS) ** compute.UPDATES, abs=0.05)
     assert prioritized < 0.02
 

@@ -21,8 +21,8 @@ from tests.course.cells import suspect
     [(0.99, 32, False, 1.1), (0.99, 4096, True, 13.0), (0, 32, True, 16.3), (0, 4096, True, 31.8)],
 )
 def test_what_a_batch_is_worth(rho, capacity, replace, worth):
-    assert compute.exact_worth(rho, capacity, replace) == approx(worth, abs=0.06)
-    assert compute.simulated_worth(rho, capacity, replace)[0] == approx(worth, rel=0.12)
+    assert compute.exact_effective_size(rho, capacity, replace) == approx(worth, abs=0.06)
+    assert compute.simulated_effective_size(rho, capacity, replace)[0] == approx(worth, rel=0.12)
 
 
 def as_a_buffer(buffer):

@@ -22,7 +22,7 @@ def test_the_luckiest_pair_has_the_widest_gap_and_the_worse_group_first():
 
 @pytest.mark.parametrize(("n", "quoted"), [(3, 0.22), (8, 0.046), (16, 0.0047)])
 def test_the_chance_of_a_large_gap(n, quoted):
-    exact = compute.chance_of_a_large_gap(n)
+    exact = compute.large_gap_probability(n)
     assert exact == pytest.approx(2 * stats.norm.sf(1, scale=(2 / n) ** 0.5))
     assert exact == pytest.approx(quoted, rel=0.02)
     assert np.mean(abs(compute.gaps(NORMAL, n)) > 1) == pytest.approx(exact, abs=0.02)
@@ -57,8 +57,8 @@ def test_only_the_centred_window_looks_ahead():
 
 
 def test_what_smoothing_does_to_the_take_off_and_the_peak():
-    late, early = (compute.takes_off(compute.smoothed(compute.SKILL, 101, c)) for c in (0, 1))
-    assert (compute.takes_off(compute.SKILL), late, early) == (112, 130, 80)
+    late, early = (compute.onset(compute.smoothed(compute.TRUE_RETURN, 101, c)) for c in (0, 1))
+    assert (compute.onset(compute.TRUE_RETURN), late, early) == (112, 130, 80)
     assert compute.best_point(1) == pytest.approx(230, abs=3)
     assert compute.best_point(21) == pytest.approx(163, abs=1)
     assert compute.best_point(101) > 150

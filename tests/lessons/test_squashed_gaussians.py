@@ -28,7 +28,7 @@ def test_density_and_entropy():
     assert max(entropies, key=entropies.get) == 0.9
     assert -compute.squashed_samples(0, 5)[1].mean() == approx(entropies[5], abs=0.15)
     at_bounds = abs(compute.clipped_samples(0.8, 0.6)) == 1
-    assert at_bounds.mean() == approx(compute.lumps(0.8, 0.6).sum(), abs=0.015)
+    assert at_bounds.mean() == approx(compute.point_masses(0.8, 0.6).sum(), abs=0.015)
 
 
 @pytest.mark.parametrize(("dtype", "cliff"), [("float16", 4.5), ("float32", 9), ("float64", 19)])

@@ -23,7 +23,7 @@ def test_the_chase_is_gradient_descent_behind_a_soft_update(tau):
         loss = (0.9 * (a - 0.99 * states[1] @ target) ** 2 + 0.1 * (b - 1) ** 2) / 2
         online.data -= 0.2 * torch.autograd.grad(loss, online)[0]
         rl.soft_update(target=target, source=online, tau=tau)
-    np.testing.assert_allclose(compute.chased(1.5, tau)[100], (states @ online).detach())
+    np.testing.assert_allclose(compute.value_path(1.5, tau)[100], (states @ online).detach())
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_the_chase_is_gradient_descent_behind_a_soft_update(tau):
     [(0, 1, 1), (1, 1, 1), (1.5, 1, 0), (1.5, 0.1, 0), (1.5, 0.05, 1), (2, 0.05, 0), (2, 0.02, 1)],
 )
 def test_where_the_spiral_turns_inward(spill, tau, settles):
-    distance = np.linalg.norm(compute.chased(spill, tau) - compute.TRUTH, axis=1)
+    distance = np.linalg.norm(compute.value_path(spill, tau) - compute.TRUE_VALUES, axis=1)
     assert (distance[700:].max() < distance[100:400].max()) == settles
 
 
@@ -41,19 +41,19 @@ def test_the_clock_is_a_perfect_learner_behind_a_soft_update(n):
     for _ in range(50):
         online = rl.n_step_returns(torch.ones(n), target.expand(n), **flags, gamma=0.99, n=n)[:1]
         rl.soft_update(target=target, source=online, tau=0.1)
-    assert compute.climbed(50, 0.1, n=n) == pytest.approx(target.item(), rel=1e-4)
+    assert compute.target_value(50, 0.1, n=n) == pytest.approx(target.item(), rel=1e-4)
 
 
 def test_the_figures_quoted_from_the_clock():
-    assert compute.climbed(1000, 0.01) == pytest.approx(10, abs=0.5)
-    assert compute.climbed(10_000, 0.01) == pytest.approx(63, abs=0.5)
-    assert compute.climbed(1000, 0.1) == pytest.approx(63, abs=0.5)
-    assert compute.climbed(46_000, 0.005) == pytest.approx(90, abs=0.1)
+    assert compute.target_value(1000, 0.01) == pytest.approx(10, abs=0.5)
+    assert compute.target_value(10_000, 0.01) == pytest.approx(63, abs=0.5)
+    assert compute.target_value(1000, 0.1) == pytest.approx(63, abs=0.5)
+    assert compute.target_value(46_000, 0.005) == pytest.approx(90, abs=0.1)
 
 
 def test_the_bias_of_the_max_and_of_the_double_estimate():
-    assert compute.mean_of_the_largest(2) == pytest.approx(np.pi**-0.5, abs=1e-4)  # 0.56
-    assert compute.mean_of_the_largest(10) == pytest.approx(1.54, abs=0.005)
+    assert compute.expected_max(2) == pytest.approx(np.pi**-0.5, abs=1e-4)  # 0.56
+    assert compute.expected_max(10) == pytest.approx(1.54, abs=0.005)
     for alike in (0, 0.6, 1):
         target, online = compute.estimates(10, alike)
         double = target[np.arange(len(target)), online.argmax(1)]

@@ -37,7 +37,7 @@ def test_the_race_is_the_plain_learner(n):
     for walk in lesson04.episodes(range(1), 3):
         for cell, target in zip(walk["state"], returns_of(walk, table, n), strict=True):
             table[cell] += 0.2 * (target - table[cell])
-    found = compute.learned(range(2), 3)[3][:, 0, compute.LOOKS.index(n)]
+    found = compute.learned(range(2), 3)[3][:, 0, compute.N_STEPS.index(n)]
     np.testing.assert_allclose(found[:, compute.STEP_SIZES.index(0.2)], table, atol=1e-5)
 
 
@@ -57,7 +57,7 @@ def test_what_the_race_is_said_to_show():
     assert compute.rms_error(np.zeros(21)) == pytest.approx(0.55, abs=0.005)
     assert best[0] == pytest.approx(0.25, abs=0.02)
     assert best[-1] > 0.4
-    assert compute.LOOKS[best.argmin()] in (2, 4)
+    assert compute.N_STEPS[best.argmin()] in (2, 4)
     assert (np.diff(errors[10].argmin(1)) <= 0).all()
     assert errors[100][-1].min() > 2 * errors[100][0].min()
 
@@ -73,11 +73,11 @@ def test_what_the_exact_targets_are_said_to_show():
     assert compute.bias_and_variance(15, 1, 0) == pytest.approx((-0.5, 0))
     for known in (0, 0.25, 0.5, 0.75, 1):
         bias, variance = np.array(
-            [compute.bias_and_variance(15, n, known) for n in compute.LOOKS]
+            [compute.bias_and_variance(15, n, known) for n in compute.N_STEPS]
         ).T
         assert (np.diff(bias**2 + variance) > -1e-12).all()
         if known == 0.5:
-            assert compute.LOOKS[(bias**2 + variance / 10).argmin()] == 32
+            assert compute.N_STEPS[(bias**2 + variance / 10).argmin()] == 32
 
 
 def test_the_suspect_makes_the_mistake_that_the_answer_names_and_the_fix_cures_it():

@@ -16,7 +16,7 @@ def test_the_leak_is_what_averaging_real_targets_gives(limit, settled):
     values = [0.0]
     for _ in range(1500):
         values.append((rewards + 0.99 * values[-1] * goes_on).mean(dtype=float))
-    drawn = compute.treadmill_estimates(0, compute.leaky_discount(0.99, limit), 1500)
+    drawn = compute.treadmill_estimates(0, compute.effective_discount(0.99, limit), 1500)
     np.testing.assert_allclose(drawn, values, rtol=1e-4)
     assert round(drawn[-1], 1) == settled
 
@@ -24,7 +24,7 @@ def test_the_leak_is_what_averaging_real_targets_gives(limit, settled):
 def test_the_figures_quoted_from_the_treadmills_widgets():
     assert round(1 - compute.treadmill_estimates(0, 0.99, 300)[-1] / 100, 2) == 0.05
     assert round(1 - compute.treadmill_estimates(0, 0.9, 30)[-1] / 10, 2) == 0.04
-    assert round(1 - 0.1 / (1 - compute.leaky_discount(0.9, 50)), 2) == 0.15
+    assert round(1 - 0.1 / (1 - compute.effective_discount(0.9, 50)), 2) == 0.15
 
 
 @pytest.mark.parametrize("limit", [2, 4, 20])

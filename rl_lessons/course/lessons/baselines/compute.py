@@ -18,7 +18,7 @@ OTHERS, BATCH, OWN = "the other episodes", "all steps in the batch", "its own ep
 
 # A row for each episode (home, the empty door, the prize) and a column for each step.
 _ACTIONS = np.array([[0, 0], [1, 0], [1, 1]])
-_REAL = np.array([[1, 0], [1, 1], [1, 1]])
+_MASK = np.array([[1, 0], [1, 1], [1, 1]])
 
 
 def play(
@@ -48,33 +48,33 @@ def own_episode_mean(returns: Tensor, ended: Tensor) -> Tensor:
     return means.gather(0, episode)
 
 
-def episode_chances(chances: np.ndarray) -> np.ndarray:
+def episode_probs(probs: np.ndarray) -> np.ndarray:
     """From `[..., 2]` chances of each action to `[..., 3]` of each episode."""
-    p, q = np.moveaxis(chances, -1, 0)
+    p, q = np.moveaxis(probs, -1, 0)
     return np.stack([1 - p, p * (1 - q), p * q], -1)
 
 
-def exact_gradient(chances: np.ndarray, prize: float = PRIZE) -> np.ndarray:
+def exact_gradient(probs: np.ndarray, prize: float = PRIZE) -> np.ndarray:
     """Of the expected return, with respect to the two logits."""
-    p, q = chances
+    p, q = probs
     return np.array([p * (1 - p) * (q * prize - 2), p * q * (1 - q) * prize])
 
 
 def estimates(
-    counts: np.ndarray, chances: np.ndarray, baseline: float | str, prize: float, bonus: float
+    counts: np.ndarray, probs: np.ndarray, baseline: float | str, prize: float, bonus: float
 ) -> np.ndarray:
     """REINFORCE's `[..., 2]` gradient from batches with `[..., 3]` counts of each episode."""
-    returns = (np.array([[1, 0], [-1, 0], [prize - 1, prize]]) + bonus) * _REAL
+    returns = (np.array([[1, 0], [-1, 0], [prize - 1, prize]]) + bonus) * _MASK
     n = counts.sum(-1, keepdims=True)
     if baseline == OTHERS:
         b = ((counts @ returns[:, 0])[..., None] - returns[:, 0]) / np.maximum(n - 1, 1)
     elif baseline == BATCH:
-        b = ((counts @ returns.sum(1)) / (counts @ _REAL.sum(1)))[..., None]
+        b = ((counts @ returns.sum(1)) / (counts @ _MASK.sum(1)))[..., None]
     elif baseline == OWN:
-        b = returns.sum(1) / _REAL.sum(1)
+        b = returns.sum(1) / _MASK.sum(1)
     else:
         b = np.array([float(baseline)])
-    scores = (_ACTIONS - chances[..., None, :]) * _REAL
+    scores = (_ACTIONS - probs[..., None, :]) * _MASK
     return (counts[..., None] * scores * (returns - b[..., None])).sum(-2) / n
 
 
@@ -83,10 +83,10 @@ def every_batch(n: int) -> tuple[np.ndarray, np.ndarray]:
     """The counts that `n` episodes of the coin-tossing policy can have, and the chance of each."""
     counts = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
     ways = [float(math.comb(n, i) * math.comb(n - i, j)) for i, j, _ in counts.tolist()]
-    return counts, np.array(ways) * (episode_chances(EVEN) ** counts).prod(1)
+    return counts, np.array(ways) * (episode_probs(EVEN) ** counts).prod(1)
 
 
-def cloud(
+def all_estimates(
     n: int, baseline: float | str, prize: float = PRIZE, bonus: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every estimate that the coin-tossing policy can make from `n` episodes, and its chance."""
@@ -96,7 +96,7 @@ def cloud(
 
 def rms_error(n: int, baseline: float) -> float:
     """The distance of an estimate from the exact gradient, with the bonus."""
-    points, weights = cloud(1, baseline, bonus=BONUS)
+    points, weights = all_estimates(1, baseline, bonus=BONUS)
     return math.sqrt(weights @ np.square(points - exact_gradient(EVEN)).sum(1) / n)
 
 
@@ -104,12 +104,12 @@ def paths(bonus: float, seed: int = 0) -> np.ndarray:
     """`[updates + 1, 32, 2]`: the chances of 32 learners that use no baseline."""
     rng, theta, seen = np.random.default_rng(seed), np.zeros((32, 2)), []
     for _ in range(101):
-        seen.append(chances := 1 / (1 + np.exp(-theta)))
-        counts = rng.multinomial(8, episode_chances(chances))
-        theta = theta + 0.5 * estimates(counts, chances, 0.0, PRIZE, bonus)
+        seen.append(probs := 1 / (1 + np.exp(-theta)))
+        counts = rng.multinomial(8, episode_probs(probs))
+        theta = theta + 0.5 * estimates(counts, probs, 0.0, PRIZE, bonus)
     return np.array(seen)
 
 
-def expected_return(chances: np.ndarray) -> np.ndarray:
+def expected_return(probs: np.ndarray) -> np.ndarray:
     """Without the bonus."""
-    return episode_chances(chances) @ np.array([1, -1, PRIZE - 1])
+    return episode_probs(probs) @ np.array([1, -1, PRIZE - 1])

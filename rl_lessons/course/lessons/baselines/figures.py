@@ -14,7 +14,7 @@ from rl_lessons.envs.exact import Corridor
 
 from . import compute
 
-_PLANE = {"xlabel": "push on θ₀ (cross)", "ylabel": "push on θ₁ (the prize's door)"}
+_PLANE = {"xlabel": "gradient in θ₀ (cross)", "ylabel": "gradient in θ₁ (the prize's door)"}
 
 
 def _game(ax: Axes) -> None:
@@ -49,7 +49,9 @@ def opening() -> Picture:
             rules = f"+{bonus:g} for every episode" if bonus else "as it is"
             ax.set_title(f"{rules}:\n{won} of 32 learn to win")
 
-    square = xy("chance of crossing", (-0.05, 1.05), "chance of the prize's door", (-0.05, 1.05))
+    square = xy(
+        "probability of crossing", (-0.05, 1.05), "probability of the prize's door", (-0.05, 1.05)
+    )
     blank = {**BARE, "xlim": (-0.05, 1.05), "ylim": (0, 1)}
     return picture(
         draw,
@@ -61,7 +63,7 @@ def opening() -> Picture:
     )
 
 
-def _draw_cloud(ax: Axes, points: np.ndarray, weights: np.ndarray, prize: float) -> np.ndarray:
+def _draw_estimates(ax: Axes, points: np.ndarray, weights: np.ndarray, prize: float) -> np.ndarray:
     ax.axhline(0, color=FAINT, linewidth=0.8)
     ax.axvline(0, color=FAINT, linewidth=0.8)
     area = 260 * weights / weights.max()
@@ -83,7 +85,9 @@ def constant_baseline() -> Explorer:
     errors = np.array([compute.rms_error(1, b) for b in grid])
 
     def draw(left: Axes, right: Axes, b: int, n: int) -> str:
-        mean = _draw_cloud(left, *compute.cloud(n, b, bonus=compute.BONUS), compute.PRIZE)
+        mean = _draw_estimates(
+            left, *compute.all_estimates(n, b, bonus=compute.BONUS), compute.PRIZE
+        )
         size, error = np.hypot(*compute.exact_gradient(compute.EVEN)), compute.rms_error(n, b)
         right.axhline(size, color=EXACT, linewidth=1.5, label="the gradient's length")
         right.plot(grid, errors / n**0.5, color=RIGHT, label="typical error")
@@ -108,13 +112,13 @@ def estimated_baseline() -> Explorer:
     prizes = np.arange(13.0)
 
     @functools.cache
-    def door_pushes(n: int, source: str) -> list[float]:
-        clouds = (compute.cloud(n, source, prize) for prize in prizes)
-        return [weights @ points[:, 1] for points, weights in clouds]
+    def door_gradients(n: int, source: str) -> list[float]:
+        by_prize = (compute.all_estimates(n, source, prize) for prize in prizes)
+        return [weights @ points[:, 1] for points, weights in by_prize]
 
     def draw(left: Axes, right: Axes, source: str, n: int, prize: int) -> str:
-        mean = _draw_cloud(left, *compute.cloud(n, source, prize), prize)
-        right.plot(prizes, door_pushes(n, source), color=RIGHT, lw=4, label="mean estimate")
+        mean = _draw_estimates(left, *compute.all_estimates(n, source, prize), prize)
+        right.plot(prizes, door_gradients(n, source), color=RIGHT, lw=4, label="mean estimate")
         right.plot(prizes, prizes / 8, color=EXACT, linewidth=1.5, label="exact")
         right.plot(prize, mean[1], "o", color=RIGHT, markersize=10)
         exact = compute.exact_gradient(compute.EVEN, prize)
@@ -123,13 +127,13 @@ def estimated_baseline() -> Explorer:
     return Explorer(
         draw,
         {**_PLANE, "xlim": (-2, 3), "ylim": (-1, 3.5)},
-        xy("prize", (-0.4, 12.4), "push on θ₁", (-0.1, 1.6)),
+        xy("prize", (-0.4, 12.4), "gradient in θ₁", (-0.1, 1.6)),
         controls={
             "source": choice("b is the mean of", [compute.BATCH, compute.OTHERS, compute.OWN]),
             "n": notches("episodes a batch", [1, 2, 4, 8, 16, 32], 8),
             "prize": slider("prize", 0, 12, 1, 6),
         },
-        alt="A cloud of gradient estimates round the exact gradient; and the mean push towards "
+        alt="A cloud of gradient estimates round the exact gradient; and the mean gradient towards "
         "the prize's door, which should grow in proportion to the prize.",
     )
 
@@ -141,9 +145,9 @@ def rollout_returns() -> Explorer:
     flags = {name: rollout[name] for name in ("terminated", "truncated")}
     rows = np.arange(50)
 
-    def draw(ax: Axes, gamma: float, finish: bool) -> str:
+    def draw(ax: Axes, gamma: float, bootstrap: bool) -> str:
         values = world.values(gamma)
-        rest = values[rollout["next_state"]] if finish else None
+        rest = values[rollout["next_state"]] if bootstrap else None
         returns = discounted_returns(rollout["reward"], rest, **flags, gamma=gamma)
         exact = values[rollout["state"]]
         ax.vlines(rows, 0, returns, color=THIRD, linewidth=9, label="return")
@@ -158,7 +162,7 @@ def rollout_returns() -> Explorer:
         xy("row t", (-1, 50), "return from that row", (-2.5, 23)),
         controls={
             "gamma": notches("γ", [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], 0.95),
-            "finish": switch("use next_values"),
+            "bootstrap": switch("use next_values"),
         },
         alt="Returns over several episodes laid end to end. They match the exact values in "
         "episodes that terminate, and fall short in those that are cut off.",

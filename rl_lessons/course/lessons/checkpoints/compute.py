@@ -13,7 +13,7 @@ from .walker import Learner
 STOP, AFTER, RUNS = 400, 200, 32
 EXACT_VALUES = torch.arange(1, 6) / 3 - 1
 PIECES = ("values", "target", "adam", "rng", "position", "replay", "step")
-LOSSES = {
+OMISSIONS = {
     "nothing": (),
     **{piece: (piece,) for piece in PIECES},
     "all but values": PIECES[1:],
@@ -59,10 +59,10 @@ def before() -> tuple[Learner, Tensor]:
 
 
 @functools.cache
-def after(lost: str) -> Tensor:
+def after(omitted: str) -> Tensor:
     """The tables from the stop on, `[AFTER + 1, 5, RUNS]`."""
     learner = copy.deepcopy(before()[0])
-    forget(learner, *LOSSES[lost])
+    forget(learner, *OMISSIONS[omitted])
     return _tables(learner, AFTER)
 
 

@@ -46,7 +46,7 @@ def _through_a_file(state: Any) -> Any:
 def _cases(rng: np.random.Generator) -> Iterator[Case]:
     saved = "old = Learner(runs=2); old.train(12)", "saved = Checkpoint(old)"
     restored = "new = Learner(runs=2); saved.restore(new)"
-    goes_on = "new.train(3)", '? new.values["table"].sum(0)'
+    resumed = "new.train(3)", '? new.values["table"].sum(0)'
     yield script(
         *saved,
         "saved.state = through_a_file(saved.state)",
@@ -55,12 +55,12 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
         "? len(new.replay)",
         "? new.position",
         '? new.target["table"].sum(0)',
-        *goes_on,
+        *resumed,
         "? new.position",
     )
-    yield script(*saved, "old.train(3)", restored, *goes_on, edge="an old learner that trains on")
+    yield script(*saved, "old.train(3)", restored, *resumed, edge="an old learner that trains on")
     yield script(
-        *saved, restored, "new.train(3)", restored, *goes_on, edge="a checkpoint that is used twice"
+        *saved, restored, "new.train(3)", restored, *resumed, edge="a checkpoint that is used twice"
     )
 
 
@@ -87,19 +87,19 @@ class _NewModule(Checkpoint):
         learner.values = copy.deepcopy(learner.values)
 
 
-class _Live(Checkpoint):
+class _SavesViews(Checkpoint):
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
         self.state |= {k: getattr(learner, k).state_dict() for k in ("values", "target", "adam")}
 
 
-class _Lent(Checkpoint):
+class _LoadsViews(Checkpoint):
     def restore(self, learner: Learner) -> None:
         super().restore(learner)
         learner.adam.load_state_dict(self.state["adam"])
 
 
-class _LiveAndLent(_Live, _Lent):
+class _SavesAndLoadsViews(_SavesViews, _LoadsViews):
     pass
 
 
@@ -185,7 +185,7 @@ EXERCISES = (
                 "`state_dict()` gives the live tensors, so the checkpoint changes as the learner "
                 "trains on.",
                 "the best agent, kept in memory, turns out to be the last one.",
-                (_Live, _LiveAndLent),
+                (_SavesViews, _SavesAndLoadsViews),
                 hint="Print the saved table, train the old learner, and print it again.",
             ),
             Mistake(
@@ -193,7 +193,7 @@ EXERCISES = (
                 "Adam's `load_state_dict` keeps the tensors that it is given, and then updates "
                 "them in place, inside the checkpoint.",
                 "the first branch from a checkpoint is right, and later ones are not.",
-                (_Lent,),
+                (_LoadsViews,),
                 hint="Print the optimizer's saved state before and after the new learner trains.",
             ),
         ),

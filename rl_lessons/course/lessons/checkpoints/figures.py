@@ -16,8 +16,8 @@ _LATER = np.arange(STOP, STOP + AFTER + 1)
 _MOST_HOURS = 100
 
 
-def _mean_error(lost: str) -> torch.Tensor:
-    return compute.rms_error(compute.after(lost)).mean(-1)
+def _mean_error(omitted: str) -> torch.Tensor:
+    return compute.rms_error(compute.after(omitted)).mean(-1)
 
 
 def opening() -> Picture:
@@ -41,22 +41,22 @@ def opening() -> Picture:
 
 def pieces() -> Explorer:
     """A resume that lacks one piece, beside the exact values and the unbroken run."""
-    curves = {lost: _mean_error(lost) for lost in compute.LOSSES}
+    curves = {omitted: _mean_error(omitted) for omitted in compute.OMISSIONS}
     cells = np.arange(1, 6)
 
-    def draw(left: Axes, right: Axes, lost: str, steps: int) -> str:
-        tables, unbroken = compute.after(lost)[steps], compute.after("nothing")[steps]
-        colour = RIGHT if lost == "nothing" else WRONG
+    def draw(left: Axes, right: Axes, omitted: str, steps: int) -> str:
+        tables, unbroken = compute.after(omitted)[steps], compute.after("nothing")[steps]
+        colour = RIGHT if omitted == "nothing" else WRONG
         # One line with gaps draws faster than a line for each run.
         gapped = np.vstack([tables, np.full(compute.RUNS, np.nan)]).T.ravel()
         left.plot(np.tile([*cells, np.nan], compute.RUNS), gapped, color=colour, alpha=0.5, lw=0.8)
         left.plot(cells, compute.EXACT_VALUES, "o-", color=EXACT, linewidth=1.5, label="exact")
         right.plot(_LATER, curves["nothing"], color=RIGHT, label="never stopped")
-        right.plot(_LATER, curves[lost], "--", color=WRONG, label="resumed")
-        right.plot(STOP + steps, curves[lost][steps], "o", color=colour, markersize=9)
+        right.plot(_LATER, curves[omitted], "--", color=WRONG, label="resumed")
+        right.plot(STOP + steps, curves[omitted][steps], "o", color=colour, markersize=9)
         same = int((tables == unbroken).all(0).sum())
         return (
-            f"Error {curves[lost][steps]:.3f}, against {curves['nothing'][steps]:.3f} if never "
+            f"Error {curves[omitted][steps]:.3f}, against {curves['nothing'][steps]:.3f} if never "
             f"stopped.  Runs with exactly the same values: {same} of {compute.RUNS}."
         )
 
@@ -65,7 +65,7 @@ def pieces() -> Explorer:
         xy("cell", (0.8, 5.2), "value, in each resumed run", (-1.3, 1.3), xticks=cells),
         xy("step", (STOP - 5, STOP + AFTER + 5), _ERROR, (0, 0.5)),
         controls={
-            "lost": choice("left out", list(compute.LOSSES), "values"),
+            "omitted": choice("left out", list(compute.OMISSIONS), "values"),
             "steps": slider("steps since the resume", 0, AFTER, 1, 10),
         },
         alt="The values that 32 resumed runs hold, around the straight line of the exact values; "

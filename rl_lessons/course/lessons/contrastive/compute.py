@@ -47,7 +47,7 @@ def pairs(batch: int) -> tuple[np.ndarray, np.ndarray]:
     return first, first + rng.vonmises(0, 1 / BEST_TEMPERATURE, shape)
 
 
-def log_chances(batch: int, temperature: float, spread: float = 1.0) -> Tensor:
+def log_probs(batch: int, temperature: float, spread: float = 1.0) -> Tensor:
     """`[batches, batch, batch]`, for an encoder that multiplies each angle by `spread`."""
     a, b = (spread * torch.from_numpy(x).float() for x in pairs(batch))
     return ((a[:, :, None] - b[:, None]).cos() / temperature).log_softmax(-1)
@@ -55,7 +55,7 @@ def log_chances(batch: int, temperature: float, spread: float = 1.0) -> Tensor:
 
 @functools.cache
 def loss(batch: int, temperature: float, spread: float = 1.0) -> float:
-    return -log_chances(batch, temperature, spread).diagonal(dim1=1, dim2=2).mean().item()
+    return -log_probs(batch, temperature, spread).diagonal(dim1=1, dim2=2).mean().item()
 
 
 def distance(batch: int, spread: float) -> float:
@@ -64,6 +64,6 @@ def distance(batch: int, spread: float) -> float:
     return float(np.abs(2 * np.sin(spread * (a - b) / 2)).mean())
 
 
-def flattened(z: Tensor) -> Tensor:
+def principal_components(z: Tensor) -> Tensor:
     """`[N, D]` points seen along the two directions in which they vary most."""
     return z @ torch.linalg.svd(z - z.mean(0), full_matrices=False).Vh[:2].T

@@ -66,8 +66,8 @@ def similarities() -> Explorer:
     """One batch's matching game, and the loss at each temperature."""
 
     def draw(left: Axes, right: Axes, temperature: float, batch: int) -> str:
-        chances = compute.log_chances(batch, temperature)[0].exp().numpy()
-        left.imshow(chances, cmap="Blues", vmin=0, vmax=1, extent=(0, 1, 0, 1))
+        probs = compute.log_probs(batch, temperature)[0].exp().numpy()
+        left.imshow(probs, cmap="Blues", vmin=0, vmax=1, extent=(0, 1, 0, 1))
         left.plot([0, 1], [1, 0], color=FAINT, linewidth=0.8)
         losses = [compute.loss(batch, t) for t in compute.TEMPERATURES]
         right.plot(compute.TEMPERATURES, losses, color=RIGHT, label="loss")
@@ -83,7 +83,7 @@ def similarities() -> Explorer:
             "frame_on": True,
             "xlim": (0, 1),
             "ylim": (0, 1),
-            "title": "chances, 0 (blank) to 1 (blue)",
+            "title": "probability, 0 (blank) to 1 (blue)",
             "xlabel": "candidate j",
             "ylabel": "point i",
         },
@@ -92,7 +92,7 @@ def similarities() -> Explorer:
             "temperature": notches("temperature", compute.TEMPERATURES, 0.05),
             "batch": notches("batch size", compute.BATCHES, 16),
         },
-        alt="A matrix of chances that is bluest near its diagonal; and the loss against the "
+        alt="A matrix of probabilities that is bluest near its diagonal; and the loss against the "
         "temperature, which is lowest where theory says that it should be.",
     )
 
@@ -109,13 +109,13 @@ def spreading() -> Explorer:
         left.plot(x[0], y[0], "o", color=RIGHT, label="point")
         left.plot(x[1], y[1], "s", color=OTHER, label="partner")
         losses = [compute.loss(16, temperature, s) for s in compute.SPREADS]
-        pulls = [compute.distance(16, s) for s in compute.SPREADS]
+        distances = [compute.distance(16, s) for s in compute.SPREADS]
         right.plot(compute.SPREADS, losses, color=RIGHT, label="contrastive")
-        right.plot(compute.SPREADS, pulls, "--", color=WRONG, label="distance")
+        right.plot(compute.SPREADS, distances, "--", color=WRONG, label="distance")
         right.axhline(math.log(16), color=FAINT, label="guessing")
         at = round(10 * spread)
-        right.scatter([spread] * 2, [losses[at], pulls[at]], s=90, c=[RIGHT, WRONG], zorder=3)
-        return f"Contrastive loss {losses[at]:.2f}.  Distance to partner {pulls[at]:.2f}."
+        right.scatter([spread] * 2, [losses[at], distances[at]], s=90, c=[RIGHT, WRONG], zorder=3)
+        return f"Contrastive loss {losses[at]:.2f}.  Distance to partner {distances[at]:.2f}."
 
     return Explorer(
         draw,
@@ -140,7 +140,7 @@ def embeddings(learned: Mapping[str, Tensor], tips: Tensor) -> Explorer:
         look: dict[str, Any] = {"c": sin.atan2(cos), "vmin": -math.pi, "vmax": math.pi, "s": 18}
         look |= {"cmap": "twilight", "edgecolors": FAINT, "linewidths": 0.3}
         left.scatter(-sin, cos, **look)
-        right.scatter(*compute.flattened(z)[every].T, **look)
+        right.scatter(*compute.principal_components(z)[every].T, **look)
         return f"Variance of the embeddings (at most 1): {z.var(0, correction=0).sum():.3f}."
 
     return Explorer(

@@ -9,7 +9,7 @@ from torch import Tensor
 from rl_lessons.envs.maze import Maze
 
 MAZE = Maze()
-STEPS, FEATURES, RATE = 200, 16, 0.3
+STEPS, FEATURES, LR = 200, 16, 0.3
 
 
 def neighbours(maze: Maze) -> Tensor:
@@ -29,7 +29,7 @@ def walk(curious: bool) -> np.ndarray:
     rng, moves = np.random.default_rng(1), neighbours(MAZE).numpy()
     errors, path = np.square(_target()).mean(1), [0]
     while len(path) < STEPS:
-        errors[path[-1]] *= (1 - RATE) ** 2
+        errors[path[-1]] *= (1 - LR) ** 2
         near = moves[path[-1]]
         path.append(near[errors[near].argmax() if curious else rng.integers(4)])
     return np.array(path)
@@ -39,7 +39,7 @@ def visits(path: np.ndarray) -> np.ndarray:
     return np.bincount(path, minlength=len(MAZE.cells))
 
 
-def views(blur: float) -> np.ndarray:
+def observations(blur: float) -> np.ndarray:
     """What each cell looks like: a bump of width `blur`, of length 1, that ignores the walls."""
     cells = np.array(MAZE.cells)
     squared = np.square(cells[:, None] - cells).sum(-1)
@@ -50,19 +50,21 @@ def views(blur: float) -> np.ndarray:
 @functools.cache
 def errors_left(blur: float) -> np.ndarray:
     """`[STEPS + 1, cells]`: each cell's error, as a share of its first, along the curious walk."""
-    seen, gap = views(blur), _target()  # the target's weights minus the predictor's
+    seen, gap = observations(blur), _target()  # the target's weights minus the predictor's
     history = [np.square(seen @ gap).mean(1)]
     for cell in walk(True):
-        gap -= RATE * np.outer(seen[cell], seen[cell] @ gap)
+        gap -= LR * np.outer(seen[cell], seen[cell] @ gap)
         history.append(np.square(seen @ gap).mean(1))
     return np.array(history) / history[0]
 
 
-def worth(bonus: float, gamma: float, distance: np.ndarray, ends: bool) -> tuple[np.ndarray, float]:
+def go_and_stay_values(
+    bonus: float, gamma: float, distance: np.ndarray, ends: bool
+) -> tuple[np.ndarray, float]:
     """The values of walking `distance` steps to the goal, and of staying away for ever.
 
     Every step pays `bonus`. If it `ends`, the step into the goal is the last that does.
     """
-    for_ever = bonus / (1 - gamma)
-    lost = gamma**distance * for_ever if ends else 0
-    return gamma ** (distance - 1) + for_ever - lost, for_ever
+    stay_value = bonus / (1 - gamma)
+    lost = gamma**distance * stay_value if ends else 0
+    return gamma ** (distance - 1) + stay_value - lost, stay_value

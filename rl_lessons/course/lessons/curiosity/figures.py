@@ -73,7 +73,7 @@ def bonus_map() -> Explorer:
         _paint(left, errors, RIGHT)
         here = path[max(steps - 1, 0)]
         left.plot(_COLUMNS[here], _ROWS[here], "o", color=EXACT, markersize=10)
-        exact = (1 - compute.RATE) ** (2 * n)
+        exact = (1 - compute.LR) ** (2 * n)
         right.plot(n, exact, color=EXACT, linewidth=1.5, label="exact, if no cells look alike")
         right.plot(counts, errors.clip(least), "o", color=RIGHT, alpha=0.6, label="a cell")
         if counts.all():
@@ -110,7 +110,7 @@ def doorstep() -> Explorer:
     distance = np.arange(1, 29)
 
     def draw(left: Axes, right: Axes, bonus: float, gamma: float, ending: str) -> str:
-        go, stay = compute.worth(bonus, gamma, distance, ending == _ENDINGS[0])
+        go, stay = compute.go_and_stay_values(bonus, gamma, distance, ending == _ENDINGS[0])
         left.bar([0, 1], [go[0] - 1, stay], 0.6, color=THIRD, label="from the bonus")
         left.bar(0, 1, 0.6, bottom=go[0] - 1, color=RIGHT, label="from the goal")
         right.plot(distance, go, color=OTHER, label="walk to the goal")

@@ -58,8 +58,8 @@ def readings(run: Run) -> dict[str, float]:
 
 def abnormal(got: Mapping[str, float], healthy: Mapping[str, float]) -> list[str]:
     """The gauges that differ by more than two sets of 16 healthy seeds do."""
-    room = {"return": 0.4, "value": 0.25, "entropy": 0.08, "kl": healthy["kl"]}
-    return [name for name in GAUGES if not abs(got[name] - healthy[name]) <= room[name]]
+    tolerance = {"return": 0.4, "value": 0.25, "entropy": 0.08, "kl": healthy["kl"]}
+    return [name for name in GAUGES if not abs(got[name] - healthy[name]) <= tolerance[name]]
 
 
 @functools.cache
@@ -68,21 +68,23 @@ def _rows(probe: str) -> dict[str, Tensor]:
     return {name: x.flatten(1) for name, x in rows.items()}
 
 
-def settled_values(probe: str, mistake_name: str | None, gamma: float, rollout: int) -> np.ndarray:
+def fixed_point_values(
+    probe: str, mistake_name: str | None, gamma: float, rollout: int
+) -> np.ndarray:
     """Where a table of the two values ends up, if its targets are values + this `gae`.
 
     The targets are linear in the table, so three trial tables give the whole update as a matrix.
     """
     block = mistake("gae", mistake_name) if mistake_name else gae
     rows = {name: x[:rollout] for name, x in _rows(probe).items()}
-    here, there = ((rows[name] > 0).long() for name in ("obs", "next_obs"))
+    obs, next_obs = ((rows[name] > 0).long() for name in ("obs", "next_obs"))
     ends = {name: rows[name] for name in ("terminated", "truncated")}
     moves = []
     for table in torch.eye(3, 2, dtype=torch.float64):
         advantages = block(
-            rows["reward"].double(), table[here], table[there], **ends, gamma=gamma, lam=0.9
+            rows["reward"].double(), table[obs], table[next_obs], **ends, gamma=gamma, lam=0.9
         )
-        moves.append([float(advantages[here == state].mean()) for state in (0, 1)])
+        moves.append([float(advantages[obs == state].mean()) for state in (0, 1)])
     first, second, constant = np.array(moves)
     update = np.eye(3)
     update[:2] += 0.05 * np.stack([first - constant, second - constant, constant], axis=1)

@@ -73,7 +73,9 @@ def bench() -> Explorer:
     def draw(ax: Axes, mistake: str, gamma: float, rollout: int) -> str:
         names = compute.VALUE_PROBES
         exact = np.array([PROBES[name]().answers(gamma) for name in names])
-        got = np.array([compute.settled_values(name, mistake, gamma, rollout) for name in names])
+        got = np.array(
+            [compute.fixed_point_values(name, mistake, gamma, rollout) for name in names]
+        )
         ax.bar(x, got.ravel().clip(-6, 6), color=WRONG, label="with the mistake")
         ax.hlines(exact.ravel(), x - 0.48, x + 0.48, color=EXACT, label="exact")
         ax.axhline(0, color=FAINT, linewidth=0.8)

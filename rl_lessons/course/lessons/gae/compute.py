@@ -45,7 +45,7 @@ def mixture_weights(lam: Any, steps: int) -> np.ndarray:
     return weights
 
 
-def n_step_ladder(steps: int) -> tuple[np.ndarray, np.ndarray]:
+def n_step_moments(steps: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean and std of each n-step return at gamma 1, for a critic at half the truth."""
     n = np.arange(1, steps + 1)
     return n + 0.5 * (steps - n), WORLD.noise * np.sqrt(n)
@@ -82,9 +82,11 @@ def exact_errors(lam: Any, error: float, shared: bool) -> tuple[np.ndarray, np.n
 
 def sampled_errors(lam: float, error: float, shared: bool, episodes: int = 3000) -> np.ndarray:
     """The same by simulation: the lambda-return minus the truth, with a new critic an episode."""
-    noise, slips = np.random.default_rng(0).standard_normal((2, WORLD.length, episodes))
+    noise, critic_errors = np.random.default_rng(0).standard_normal((2, WORLD.length, episodes))
     truth = WORLD.values(1.0).numpy()
-    next_values = truth[1:, None] + error * (np.ones_like(slips) if shared else slips)
+    next_values = truth[1:, None] + error * (
+        np.ones_like(critic_errors) if shared else critic_errors
+    )
     last = np.zeros(noise.shape, dtype=bool)
     last[-1] = True
     returns = lambda_returns(

@@ -40,15 +40,15 @@ def weights() -> Explorer:
 
     def draw(left: Axes, right: Axes, lam: float, steps: int) -> str:
         n, weight = np.arange(1, steps + 1), compute.mixture_weights(lam, steps)
-        ladder, spread = compute.n_step_ladder(steps)
+        means, stds = compute.n_step_moments(steps)
         left.vlines(n[:-1], 0, weight[:-1], color=THIRD, linewidth=11, label="asks the critic")
         left.vlines(n[-1], 0, weight[-1], color=OTHER, linewidth=11, label="reaches the end")
         right.axhline(steps, color=EXACT, linewidth=1.5, label="exact value")
-        right.axhline(weight @ ladder, color=RIGHT, label="mean λ-return")
-        right.vlines(n, ladder - spread, ladder + spread, color=FAINT, label="± 1 std of noise")
-        right.scatter(n, ladder, s=12 + 500 * weight, c=[THIRD] * (steps - 1) + [OTHER], zorder=3)
+        right.axhline(weight @ means, color=RIGHT, label="mean λ-return")
+        right.vlines(n, means - stds, means + stds, color=FAINT, label="± 1 std of noise")
+        right.scatter(n, means, s=12 + 500 * weight, c=[THIRD] * (steps - 1) + [OTHER], zorder=3)
         return (
-            f"The λ-return averages {weight @ ladder:.1f}; the exact value is {steps}.  "
+            f"The λ-return averages {weight @ means:.1f}; the exact value is {steps}.  "
             f"{weight[-1]:.0%} of the weight reaches the end."
         )
 

@@ -60,10 +60,10 @@ def gradient_map(alpha: float, guard: str, fixed_target: bool, detached: bool) -
         sac.log_alpha * (1 - (log_prob.detach() if detached else log_prob)),
     )
     parts = sac.critics, sac.actor, sac.log_alpha, sac.targets
-    return np.array([[_pull(loss.mean(), part) for part in parts] for loss in losses])
+    return np.array([[_grad_norm(loss.mean(), part) for part in parts] for loss in losses])
 
 
-def _pull(loss: Tensor, part: nn.Module | Tensor) -> float:
+def _grad_norm(loss: Tensor, part: nn.Module | Tensor) -> float:
     if not loss.requires_grad:
         return 0.0
     grads = torch.autograd.grad(
@@ -83,6 +83,6 @@ def densities(mean: float, std: float, own_share: float) -> tuple[np.ndarray, np
     return policy, own_share * policy + (1 - own_share) / 2
 
 
-def flattered(policy: np.ndarray, buffer: np.ndarray) -> np.ndarray:
+def biased_critic(policy: np.ndarray, buffer: np.ndarray) -> np.ndarray:
     """The critic that minimizes its own loss plus the actor's."""
     return np.asarray(REWARDS + policy / (2 * buffer))

@@ -84,7 +84,7 @@ def flattery() -> Explorer:
 
     def draw(left: Axes, right: Axes, mean: float, std: float, own_share: float) -> str:
         policy, buffer = compute.densities(mean, std, own_share)
-        critic = compute.flattered(policy, buffer)
+        critic = compute.biased_critic(policy, buffer)
         left.fill_between(actions, buffer, color=FAINT, linewidth=0, label="the buffer")
         left.plot(actions, policy, color=RIGHT, label="the policy")
         for values, look in (

@@ -116,7 +116,7 @@ def finite_differences() -> Explorer:
     return Explorer(
         draw,
         xy(
-            "nudge h",
+            "step h",
             (5e-13, 0.2),
             "error, relative to exact",
             (5e-14, 10),
@@ -127,7 +127,7 @@ def finite_differences() -> Explorer:
             "h": notches("h", [10.0**k for k in range(-12, 0)], 0.1),
             "dtype": choice("in", ["float32", "float64"]),
         },
-        alt="The error of a finite difference is V-shaped: large nudges feel the curvature, and "
+        alt="The error of a finite difference is V-shaped: large steps feel the curvature, and "
         "small ones drown in rounding.",
         height=4.0,
     )

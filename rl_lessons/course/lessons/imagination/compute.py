@@ -9,7 +9,7 @@ from .ledge import STRIDE, Ledge
 
 GAMMA = 0.9
 STARTS = torch.linspace(0, 0.8, 9, dtype=torch.float64)
-_FOR_EVER = 200  # steps, after which the discount is below 1e-9
+_LONG_HORIZON = 200  # steps, after which the discount is below 1e-9
 
 ENDS: dict[str, Callable[[Tensor], Tensor]] = {
     "as they are": lambda ends: ends,
@@ -27,7 +27,7 @@ def path(
     return goal + powers * (start - goal) + bias * (powers.cumsum(0) - powers)
 
 
-def getting_there(ends: Tensor, gamma: float = GAMMA) -> Tensor:
+def cumulative_discount(ends: Tensor, gamma: float = GAMMA) -> Tensor:
     """The discounted chance of taking each step. Unlike the agent's, it keeps its gradient."""
     return torch.cat([torch.ones_like(ends[:1]), gamma * (1 - ends[:-1])]).cumprod(0)
 
@@ -36,8 +36,8 @@ def value(
     start: Tensor, goal: Tensor | float, bias: float = 0, ends: str = "as they are"
 ) -> Tensor:
     """The expected return: the true one, or with `bias` the model's."""
-    reached = path(start, goal, _FOR_EVER, bias)[1:]
-    return (getting_there(ENDS[ends](Ledge.chance_of_falling(reached))) * reached).sum(0)
+    reached = path(start, goal, _LONG_HORIZON, bias)[1:]
+    return (cumulative_discount(ENDS[ends](Ledge.chance_of_falling(reached))) * reached).sum(0)
 
 
 def value_and_slope(goals: Tensor, ends: str) -> tuple[Tensor, Tensor]:
@@ -48,7 +48,7 @@ def value_and_slope(goals: Tensor, ends: str) -> tuple[Tensor, Tensor]:
 
 
 def return_errors(
-    bias: float, critic_error: float, lam: float, *, dreamed_critic: bool, longest: int = 20
+    bias: float, critic_error: float, lam: float, *, imagined_critic: bool, longest: int = 20
 ) -> Tensor:
     """The RMS error of a dream's λ-return at each horizon from 1, for the goal 0.6.
 
@@ -57,7 +57,10 @@ def return_errors(
     """
     states = path(STARTS, 0.6, longest, bias)
     ends, squares = Ledge.chance_of_falling(states[1:]), []
-    weights, centre = getting_there(ends, GAMMA * lam), value(states, 0.6, bias * dreamed_critic)
+    weights, centre = (
+        cumulative_discount(ends, GAMMA * lam),
+        value(states, 0.6, bias * imagined_critic),
+    )
     for critic in (centre - critic_error, centre + critic_error):
         deltas = states[1:] + GAMMA * (1 - ends) * critic[1:] - critic[:-1]
         squares.append((critic[0] + (weights * deltas).cumsum(0) - value(STARTS, 0.6)).square())

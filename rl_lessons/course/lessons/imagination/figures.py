@@ -22,12 +22,12 @@ def opening() -> Picture:
     def draw(ax: Axes, side: Axes) -> None:
         ax.plot(real, "-o", color=EXACT, label="real steps")
         for t, goal, name in ((1, 1.3, "reckless"), (4, 0.95, "bold"), (8, 0.6, "careful")):
-            dreamed = compute.path(real[t], goal, 12)[1:]
-            alive = compute.getting_there(Ledge.chance_of_falling(dreamed), gamma=1)
-            ax.plot(range(t, t + 13), [real[t], *dreamed], color=RIGHT, linewidth=0.8, zorder=1)
-            ax.text(t + 12, dreamed[-1].item() - 0.06, name, color=RIGHT, ha="right", va="top")
-            label = "dreamed steps (area: the chance of getting there)" if t == 1 else None
-            ax.scatter(range(t + 1, t + 13), dreamed, 110 * alive, color=RIGHT, label=label)
+            imagined = compute.path(real[t], goal, 12)[1:]
+            survival = compute.cumulative_discount(Ledge.chance_of_falling(imagined), gamma=1)
+            ax.plot(range(t, t + 13), [real[t], *imagined], color=RIGHT, linewidth=0.8, zorder=1)
+            ax.text(t + 12, imagined[-1].item() - 0.06, name, color=RIGHT, ha="right", va="top")
+            label = "imagined steps (area: the probability of reaching them)" if t == 1 else None
+            ax.scatter(range(t + 1, t + 13), imagined, 110 * survival, color=RIGHT, label=label)
         side.plot(Ledge.chance_of_falling(heights), heights, color=EXACT)
         side.get_gridspec().set_width_ratios([4, 1])  # type: ignore[union-attr]
         for panel in (ax, side):
@@ -42,7 +42,7 @@ def opening() -> Picture:
             "ylabel": "position, and reward",
             "ylim": (0, 1.35),
         },
-        {"xlabel": "chance of falling", "xlim": (-0.1, 1.2), "ylim": (0, 1.35)},
+        {"xlabel": "probability of falling", "xlim": (-0.1, 1.2), "ylim": (0, 1.35)},
         alt="Three dreams branch off a real walk. The boldest crosses the edge, and its dots "
         "shrink to nothing. The most cautious keeps its dots whole.",
     )
@@ -53,11 +53,11 @@ def drift() -> Explorer:
     start, steps = torch.tensor(0.45, dtype=torch.float64), np.arange(21)
 
     def draw(left: Axes, right: Axes, bias: float, gain: float) -> str:
-        real, dreamed = (compute.path(start, 0.5, 20, b, gain) for b in (0, bias))
+        real, imagined = (compute.path(start, 0.5, 20, b, gain) for b in (0, bias))
         left.plot(real, color=EXACT, label="the real walk")
-        left.plot(dreamed, "-o", color=RIGHT, markersize=4, label="the dream")
+        left.plot(imagined, "-o", color=RIGHT, markersize=4, label="the imagined walk")
         right.plot(bias * steps, color=FAINT, label="if errors just added up")
-        right.plot(gap := dreamed - real, "-o", color=RIGHT, markersize=4, label="the gap")
+        right.plot(gap := imagined - real, "-o", color=RIGHT, markersize=4, label="the gap")
         return (
             f"c = {1 - STRIDE * gain:.2f}.  The gap is {gap[1]:.3f} after one step, "
             f"and {gap[-1]:.3f} after 20."
@@ -67,7 +67,7 @@ def drift() -> Explorer:
     return Explorer(
         draw,
         {**along, "ylabel": "position", "ylim": (0, 1.4)},
-        {**along, "ylabel": "dream minus reality", "ylim": (-0.02, 1.02)},
+        {**along, "ylabel": "imagined minus real", "ylim": (-0.02, 1.02)},
         controls={
             "bias": slider("model's error ε", 0, 0.03, 0.01, 0.02),
             "gain": slider("policy's gain k", -0.2, 2, 0.2, 1),
@@ -81,9 +81,9 @@ def horizon() -> Explorer:
     """How wrong a dream's λ-return is, against its length."""
     lengths = np.arange(1, 21)
 
-    def draw(ax: Axes, bias: float, critic_error: float, lam: float, teacher: str) -> str:
+    def draw(ax: Axes, bias: float, critic_error: float, lam: float, critic_data: str) -> str:
         errors, model_only, critic_only = (
-            compute.return_errors(b, c, lam, dreamed_critic=teacher == "dreams")
+            compute.return_errors(b, c, lam, imagined_critic=critic_data == "dreams")
             for b, c in ((bias, critic_error), (bias, 0), (0, critic_error))
         )
         ax.plot(lengths, errors, "-o", color=RIGHT, markersize=5, label="in all")
@@ -107,7 +107,7 @@ def horizon() -> Explorer:
             "bias": slider("model's error ε", 0, 0.03, 0.01, 0.02),
             "critic_error": slider("critic's error", 0, 0.6, 0.1, 0.5),
             "lam": slider("λ", 0, 1, 0.05, 1),
-            "teacher": choice("the critic learned from", ["real steps", "dreams"]),
+            "critic_data": choice("the critic learned from", ["real steps", "dreams"]),
         },
         alt="As the horizon grows, the critic's share of the error falls and the model's rises. "
         "The total is lowest at a horizon in between.",
@@ -125,10 +125,10 @@ def slopes() -> Explorer:
 
     def draw(left: Axes, right: Axes, goal: float, ends: str) -> str:
         (values, slope), i = curves[ends], int((goals - goal).abs().argmin())
-        for ax, exact, dreamed in ((left, truth, values), (right, true_slope, slope)):
+        for ax, exact, imagined in ((left, truth, values), (right, true_slope, slope)):
             ax.plot(goals, exact, color=EXACT, linewidth=1.5)
-            ax.plot(goals, dreamed, "--", color=colours[ends], linewidth=3)
-            ax.plot(goal, dreamed[i], "o", color=colours[ends], markersize=10)
+            ax.plot(goals, imagined, "--", color=colours[ends], linewidth=3)
+            ax.plot(goal, imagined[i], "o", color=colours[ends], markersize=10)
         right.axhline(0, color=FAINT, linewidth=1)
         return (
             f"Return {values[i]:.2f} (exact: {truth[i]:.2f}).  Slope {slope[i]:+.1f} (exact: "
@@ -140,7 +140,7 @@ def slopes() -> Explorer:
         draw,
         {
             **along,
-            "title": "dream (dashed) and truth (solid)",
+            "title": "imagined (dashed) and true (solid)",
             "ylabel": "return",
             "ylim": (0, 9.5),
         },

@@ -153,8 +153,8 @@ def _cases(rng: np.random.Generator) -> Iterator[Case]:
         edge="gradients whose squares overflow float32",
         strains=True,
     )
-    for poison in ("nan", "inf"):
-        broken = f"a, b = with_grad([3]), with_grad([{poison}])"
+    for non_finite in ("nan", "inf"):
+        broken = f"a, b = with_grad([3]), with_grad([{non_finite}])"
         yield script(
             broken,
             "? not abs(float(clip_grad_norm_([a, b], 1.0))) < inf",

@@ -17,7 +17,7 @@ EPSILON, MOST_JOINTS = 1e-8, 80
 UNIT_ENTROPY = LOG_SQRT_2PI + 0.5
 
 
-def multiplied(joints: int, precision: str) -> np.ndarray:
+def log_of_product(joints: int, precision: str) -> np.ndarray:
     """The log of a running product of densities, each of N(0, 1) at 1, for 1 to `joints`."""
     factor = torch.tensor(math.exp(-UNIT_ENTROPY), dtype=PRECISIONS[precision])
     products = [factor]

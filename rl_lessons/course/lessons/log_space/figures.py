@@ -30,9 +30,9 @@ def opening() -> Picture:
     def draw(ax: Axes) -> None:
         ax.plot(joints, compute.UNIT_ENTROPY * joints, color=EXACT, linewidth=1.5, label="exact")
         for name, colour in zip(compute.PRECISIONS, (THIRD_WRONG, WRONG, ALSO_WRONG), strict=True):
-            surprise = -compute.multiplied(len(joints), name)
-            lost = int(np.isinf(surprise).argmax())
-            ax.plot(joints, surprise.clip(max=1e5), "--", color=colour, label=name)
+            neg_log_prob = -compute.log_of_product(len(joints), name)
+            lost = int(np.isinf(neg_log_prob).argmax())
+            ax.plot(joints, neg_log_prob.clip(max=1e5), "--", color=colour, label=name)
             ax.text(0.93 * lost, 2600, f"infinite from\n{lost + 1} joints", ha="right", va="top")
 
     return picture(
@@ -56,11 +56,11 @@ def shifted_logits() -> Explorer:
 
     def draw(left: Axes, right: Axes, shift: int, precision: str) -> str:
         results = compute.softmaxes(shift, precision)
-        for ax, (chances, _), colour in zip((left, right), results, (WRONG, RIGHT), strict=True):
-            heights = chances.double().nan_to_num().numpy()
+        for ax, (probs, _), colour in zip((left, right), results, (WRONG, RIGHT), strict=True):
+            heights = probs.double().nan_to_num().numpy()
             ax.bar(actions, heights, 0.7, color=colour, label="computed")
             ax.hlines(exact, actions - 0.45, actions + 0.45, EXACT, linewidth=1.5, label="exact")
-            for action in actions[chances.isnan().numpy()]:
+            for action in actions[probs.isnan().numpy()]:
                 ax.text(action, 0.72, "NaN", ha="center", color=WRONG, weight="bold")
         true = reference.logsumexp(compute.LOGITS) + shift
         textbook, stable = (total for _, total in results)

@@ -64,10 +64,10 @@ def stale_rewards() -> Explorer:
         local, _, q = blends[share, relabel]
         _floor(left, local)
         earned = _routes(left, compute.route(q))
-        believed = [blends[s, relabel][1][OLD].max() for s in shares]
+        mean_rewards = [blends[s, relabel][1][OLD].max() for s in shares]
         right.axhline(0, color=EXACT, linewidth=1.5, label="exact")
-        right.plot(believed, color=RIGHT, label="learned")
-        right.plot(at := shares.index(share), believed[at], "o", color=RIGHT, markersize=10)
+        right.plot(mean_rewards, color=RIGHT, label="learned")
+        right.plot(at := shares.index(share), mean_rewards[at], "o", color=RIGHT, markersize=10)
         return f"{100 * share:g}% of each batch is old.  The robot earns {earned}; the best is 42."
 
     return Explorer(
@@ -90,15 +90,15 @@ def stale_rewards() -> Explorer:
 def teachers() -> Explorer:
     """What one relabelled log can teach, by how random its robot was."""
     levels = [0.05, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1]
-    own, pupil = np.array([compute.returns(level).mean(1) for level in levels]).T
+    behaviour, learned = np.array([compute.returns(level).mean(1) for level in levels]).T
 
     def draw(left: Axes, right: Axes, randomness: float) -> str:
         tried = compute.visits(OLD, randomness, 0) > 0
         _floor(left, tried.mean(1))
-        earned = _routes(left, compute.taught(randomness, 0))
+        earned = _routes(left, compute.offline_route(randomness, 0))
         right.axhline(42, color=EXACT, linewidth=1.5, label="best on the new task")
-        right.plot(levels, own, color=OTHER, label="teacher, old task")
-        right.plot(levels, pupil, color=RIGHT, label="pupil, new task")
+        right.plot(levels, behaviour, color=OTHER, label="teacher, old task")
+        right.plot(levels, learned, color=RIGHT, label="pupil, new task")
         right.axvline(randomness, color=FAINT)
         return f"This log has tried {tried.sum()} of {tried.size} moves.  Its pupil earns {earned}."
 
@@ -106,7 +106,7 @@ def teachers() -> Explorer:
         draw,
         {**_MAP, "xlabel": "the bluer a cell, the more of its moves were tried"},
         xy(
-            "teacher's chance of a random action",
+            "teacher's ε: share of random actions",
             (0, 1.03),
             f"return, mean of {compute.LOGS} logs",
             (-2, 50),

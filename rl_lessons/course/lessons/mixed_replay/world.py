@@ -77,11 +77,11 @@ def robot_log(charger: int, *, randomness: float | None = None, seed: Seed = 0) 
     rng, moves = generator(seed), MOVES.numpy()
     q = best_values(Warehouse(charger).charger)
     falling = np.linspace(1, 0.05, EPISODES)
-    chance = falling if randomness is None else number("randomness", randomness)
+    epsilon = falling if randomness is None else number("randomness", randomness)
     cell, steps = np.full(EPISODES, START), []
     for _ in range(EPISODE):
         best = (q[cell] + 1e-6 * rng.random((EPISODES, 4))).argmax(1)  # ties are broken by luck
-        action = np.where(rng.random(EPISODES) < chance, rng.integers(4, size=EPISODES), best)
+        action = np.where(rng.random(EPISODES) < epsilon, rng.integers(4, size=EPISODES), best)
         steps.append((cell, action, cell := moves[cell, action]))
     obs, actions, next_obs = torch.from_numpy(np.array(steps)).permute(1, 2, 0).flatten(1)
     return {

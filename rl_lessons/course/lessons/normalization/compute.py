@@ -12,10 +12,12 @@ def noise(*shape: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(shape)
 
 
-def running(x: np.ndarray, batch: int, *, made_up: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-    """The library's mean and variance after each batch. `made_up` is a weight for its start."""
+def running(
+    x: np.ndarray, batch: int, *, prior_count: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The library's mean and variance after each batch. `prior_count` is a weight for its start."""
     stats, history = RunningMeanStd(), []
-    stats.count.fill_(made_up)
+    stats.count.fill_(prior_count)
     for rows in x.reshape(-1, batch):
         stats.update(rows)
         history.append((stats.mean.item(), stats.var.item()))

@@ -168,8 +168,8 @@ def _running_cases(rng: np.random.Generator) -> Iterator[Case]:
     half = "stats.update(tensor([-300, 300], torch.float16))"
     yield script(start, half, *look, edge="float16 input", strains=True)
     yield script(start, *feeding([2, 4], [], [6]), edge="an empty batch")
-    for poison in ("nan", "inf"):
-        refused = f"? fails(lambda: stats.update(tensor([1, {poison}])))"
+    for non_finite in ("nan", "inf"):
+        refused = f"? fails(lambda: stats.update(tensor([1, {non_finite}])))"
         yield script(
             start, *feeding([2, 4]), refused, *look, *feeding([9]), edge="a batch with NaN or inf"
         )

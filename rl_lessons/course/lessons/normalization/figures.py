@@ -25,7 +25,7 @@ def opening() -> Picture:
     x = 101_325 + 2 * compute.noise(400)
     estimates = (
         (compute.running(x, 10), RIGHT),
-        (compute.running(x, 10, made_up=1e-4), WRONG),
+        (compute.running(x, 10, prior_count=1e-4), WRONG),
         (compute.raw_squares(x, 10, "float32"), ALSO_WRONG),
     )
 
@@ -83,15 +83,15 @@ def precision() -> Explorer:
 
     def draw(ax: Axes, offset: int, dtype: str) -> str:
         x = offset + compute.noise(1000)
-        merged, made_up = compute.running(x, 25)[1], compute.running(x, 25, made_up=1e-4)[1]
+        merged, with_prior = compute.running(x, 25)[1], compute.running(x, 25, prior_count=1e-4)[1]
         raw = compute.raw_squares(x, 25, dtype)[1]
         ax.plot(seen, [x[:n].var() for n in seen], color=EXACT, lw=1.2, zorder=4, label="exact")
         ax.plot(seen, merged, color=RIGHT, linewidth=5, alpha=0.6, label="merging")
-        ax.plot(seen, made_up, "--", color=WRONG, label="with a made-up sample")
+        ax.plot(seen, with_prior, "--", color=WRONG, label="with a made-up sample")
         ax.plot(seen, raw.clip(low, high), "X", color=ALSO_WRONG, label="from sums of squares")
         return (
-            f"Exact {x.var():.2f},  merging {merged[-1]:.2f},  made-up sample {made_up[-1]:,.2f},  "
-            f"sums of squares {raw[-1]:,.2f}"
+            f"Exact {x.var():.2f},  merging {merged[-1]:.2f},  "
+            f"made-up sample {with_prior[-1]:,.2f},  sums of squares {raw[-1]:,.2f}"
         )
 
     return Explorer(

@@ -41,7 +41,7 @@ def exact_gain(mean: Tensor, std: float) -> Tensor:
     return 2 - (mean - 1).square() - std**2
 
 
-def promised_gain(means: Tensor, std: float, size: int) -> Tensor:
+def surrogate_gain(means: Tensor, std: float, size: int) -> Tensor:
     """Each batch's unclipped estimate of `exact_gain`, `[means, 20]`."""
     actions, rewards = batches(size)
     return (ratios(actions, means[:, None, None], std) * (rewards + 2)).mean(-1)
@@ -78,8 +78,8 @@ def shared_path(clip: float) -> tuple[Tensor, Tensor]:
     for _ in range(EPOCHS):
         mean, std = path[-1][0], path[-1][1].exp()
         ratio, z = ratios(actions, mean, std), (actions - mean) / std
-        pull = ratio * with_slope(clipped_objective, ratio, advantages, clip)[1]
-        path.append(path[-1] + 0.05 * (pull * torch.stack([z / std, z.square() - 1])).mean(1))
+        gradient = ratio * with_slope(clipped_objective, ratio, advantages, clip)[1]
+        path.append(path[-1] + 0.05 * (gradient * torch.stack([z / std, z.square() - 1])).mean(1))
     means, log_stds = torch.stack(path).chunk(2, dim=1)
     return means, log_stds.exp()
 
@@ -89,8 +89,8 @@ def separate_path(clip: float) -> Tensor:
     advantages = first_batch()[1]
     path = [torch.ones_like(advantages)]
     for _ in range(EPOCHS):
-        pull = path[-1] * with_slope(clipped_objective, path[-1], advantages, clip)[1]
-        path.append(path[-1] * (0.02 * pull).exp())
+        gradient = path[-1] * with_slope(clipped_objective, path[-1], advantages, clip)[1]
+        path.append(path[-1] * (0.02 * gradient).exp())
     return torch.stack(path)
 
 

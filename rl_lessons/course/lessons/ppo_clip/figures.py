@@ -46,15 +46,15 @@ def promises() -> Explorer:
     means = torch.linspace(-1, 4, 51, dtype=torch.float64)
 
     def draw(ax: Axes, mean: float, std: float, size: int) -> str:
-        promised, exact = compute.promised_gain(means, std, size), compute.exact_gain(means, std)
-        lines = torch.stack([means.expand(20, -1), promised.T], -1).numpy()
+        surrogate, exact = compute.surrogate_gain(means, std, size), compute.exact_gain(means, std)
+        lines = torch.stack([means.expand(20, -1), surrogate.T], -1).numpy()
         ax.add_collection(LineCollection(list(lines), color=THIRD, lw=1, label="twenty batches"))
         ax.plot(means, exact, color=EXACT, label="exact")
         here = int((means - mean).abs().argmin())
-        ax.plot(means[here].expand(20), promised[here], "o", color=RIGHT, ms=4)
+        ax.plot(means[here].expand(20), surrogate[here], "o", color=RIGHT, ms=4)
         return (
             f"The true gain is {exact[here]:+.2f}.  The batches say from "
-            f"{promised[here].min():+.2f} to {promised[here].max():+.2f}."
+            f"{surrogate[here].min():+.2f} to {surrogate[here].max():+.2f}."
         )
 
     return Explorer(
@@ -139,18 +139,32 @@ def epochs() -> Explorer:
     def draw(left: Axes, right: Axes, epoch: int, clip: float) -> str:
         mean, std = (path[epoch] for path in compute.shared_path(clip))
         ratio, (exact, estimate) = compute.ratios(actions, mean, std), kls[clip]
-        pulls = compute.with_slope(clipped_objective, ratio, advantages, clip)[1] != 0
+        has_gradient = compute.with_slope(clipped_objective, ratio, advantages, clip)[1] != 0
         left.axhspan(1 - clip, 1 + clip, **_BAND)
         left.plot(grid, compute.ratios(grid, mean, std), color=EXACT, linewidth=1)
-        left.plot(actions[~pulls], ratio[~pulls], "o", color=FAINT, ms=6, label="silent")
-        left.plot(actions[pulls], ratio[pulls], "o", color=RIGHT, ms=6, label="still pulls")
+        left.plot(
+            actions[~has_gradient],
+            ratio[~has_gradient],
+            "o",
+            color=FAINT,
+            ms=6,
+            label="silent: no gradient",
+        )
+        left.plot(
+            actions[has_gradient],
+            ratio[has_gradient],
+            "o",
+            color=RIGHT,
+            ms=6,
+            label="has a gradient",
+        )
         right.plot(steps, exact[1:], color=EXACT, linewidth=1.5, label="exact")
         right.plot(steps, estimate[1:], color=RIGHT, label="estimated")
         right.plot(steps, unclipped[1:], "--", color=WRONG, label="no clip")
         right.plot(epoch, exact[epoch], "o", color=EXACT)
         return (
             f"Of 64 samples, {((ratio - 1).abs() > clip).sum()} are outside the band and "
-            f"{pulls.sum()} still pull.  Exact KL: {exact[epoch]:.3f}."
+            f"{has_gradient.sum()} still pull.  Exact KL: {exact[epoch]:.3f}."
         )
 
     return Explorer(

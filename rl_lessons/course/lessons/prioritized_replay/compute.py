@@ -13,50 +13,50 @@ from rl_lessons.envs.spaces import Space
 from rl_lessons.envs.world import World
 
 ROWS, UPDATES = 200, 1000
-NEEDLES = np.arange(20, ROWS, 40)  # the rows that pay 1
+REWARDED_ROWS = np.arange(20, ROWS, 40)  # the rows that pay 1
 SURE = 1.5
 
 
-def haystack(alpha: float, seeds: int = 16) -> tuple[np.ndarray, np.ndarray]:
+def replay_sparse_rewards(alpha: float, seeds: int = 16) -> tuple[np.ndarray, np.ndarray]:
     """Learn each row's reward, a row at a time. Gives the `[seeds, updates]` draws and errors."""
     rng, seed = np.random.default_rng(0), np.arange(seeds)
-    misses, masses = np.zeros((seeds, ROWS)), np.ones((seeds, ROWS))
-    misses[:, NEEDLES] = 1
+    td_errors, priorities = np.zeros((seeds, ROWS)), np.ones((seeds, ROWS))
+    td_errors[:, REWARDED_ROWS] = 1
     draws, errors = [], []
     for u in rng.random((UPDATES, seeds, 1)):
-        sums = masses.cumsum(1)
+        sums = priorities.cumsum(1)
         row = (sums <= u * sums[:, -1:]).sum(1)
-        masses[seed, row] = (misses[seed, row] + 1e-3) ** alpha
-        misses[seed, row] *= 0.9
+        priorities[seed, row] = (td_errors[seed, row] + 1e-3) ** alpha
+        td_errors[seed, row] *= 0.9
         draws.append(row)
-        errors.append(misses[:, NEEDLES].mean(1))
+        errors.append(td_errors[:, REWARDED_ROWS].mean(1))
     return np.array(draws).T, np.array(errors).T
 
 
-def settled(chance: float, alpha: float, beta: ArrayLike) -> np.ndarray:
-    """The value learned for a ticket that pays 1 / `chance` with that chance, and so is worth 1."""
-    odds = ((1 - chance) / chance) ** (1 / (1 + alpha * (1 - np.asarray(beta))))
-    return 1 / chance / (1 + odds)
+def fixed_point(p_win: float, alpha: float, beta: ArrayLike) -> np.ndarray:
+    """The value learned for a ticket that pays 1 / `p_win` with that chance, and so is worth 1."""
+    odds = ((1 - p_win) / p_win) ** (1 / (1 + alpha * (1 - np.asarray(beta))))
+    return 1 / p_win / (1 + odds)
 
 
-def winners_share(chance: float, value: float, power: float) -> float:
+def winners_share(p_win: float, value: float, power: float) -> float:
     """Of the total, when each row counts as its error to this power."""
-    won = chance * (1 / chance - value) ** power
-    return float(won / (won + (1 - chance) * value**power))
+    won = p_win * (1 / p_win - value) ** power
+    return float(won / (won + (1 - p_win) * value**power))
 
 
-def way_down(leaves: Sequence[float], mass: float) -> tuple[np.ndarray, dict[int, float]]:
+def descent_path(leaves: Sequence[float], mass: float) -> tuple[np.ndarray, dict[int, float]]:
     """A sum tree's nodes, from 1; and the mass that is left at each node on the way to a leaf."""
     nodes = np.concatenate([np.zeros(len(leaves)), leaves])
     for node in range(len(leaves) - 1, 0, -1):
         nodes[node] = nodes[2 * node] + nodes[2 * node + 1]
-    node, way = 1, {1: mass}
+    node, path = 1, {1: mass}
     while node < len(leaves):
         node *= 2
         if mass >= nodes[node]:
             mass, node = mass - nodes[node], node + 1
-        way[node] = mass
-    return nodes, way
+        path[node] = mass
+    return nodes, path
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _weight_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield case([1e-12, 4e-12], [0, 1], 1.0, 0.5, edge="tiny priorities")
 
 
-def _weighing(weigh: Callable[[Tensor, Tensor, float], Tensor]) -> Answer:
+def _weighted_by(weigh: Callable[[Tensor, Tensor, float], Tensor]) -> Answer:
     def wrong(
         priorities: Tensor, index: Tensor, alpha: float, beta: float
     ) -> tuple[Tensor, Tensor]:
@@ -71,7 +71,7 @@ def _weighing(weigh: Callable[[Tensor, Tensor, float], Tensor]) -> Answer:
     return wrong
 
 
-def _zero_gets_a_chance(
+def _zero_priority_drawn(
     priorities: Tensor, index: Tensor, alpha: float, beta: float
 ) -> tuple[Tensor, Tensor]:
     return priority_weights(priorities**alpha, index, 1, beta)
@@ -192,7 +192,7 @@ EXERCISES = (
                 "zero_priority_drawn",
                 "`0 ** 0` is 1, so at alpha = 0 a row of priority 0 gets a chance like any other.",
                 "at alpha = 0, slots that were never filled are drawn.",
-                (_zero_gets_a_chance,),
+                (_zero_priority_drawn,),
                 hint="What is `0 ** 0`?",
             ),
             Mistake(
@@ -200,8 +200,8 @@ EXERCISES = (
                 "The weights are not divided by their largest.",
                 "one rare row makes a huge step.",
                 (
-                    _weighing(lambda chances, drawn, beta: drawn**-beta),
-                    _weighing(lambda chances, drawn, beta: (len(chances) * drawn) ** -beta),
+                    _weighted_by(lambda chances, drawn, beta: drawn**-beta),
+                    _weighted_by(lambda chances, drawn, beta: (len(chances) * drawn) ** -beta),
                 ),
                 hint="What is the largest weight that you return?",
             ),
@@ -210,7 +210,7 @@ EXERCISES = (
                 "The weights are divided by the largest in the whole buffer, and not in the batch.",
                 "one row of tiny priority shrinks every step, as a lower learning rate would.",
                 (
-                    _weighing(
+                    _weighted_by(
                         lambda chances, drawn, beta: (drawn / chances[chances > 0].min()) ** -beta
                     ),
                 ),

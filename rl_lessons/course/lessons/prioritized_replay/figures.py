@@ -15,10 +15,10 @@ def opening() -> Picture:
     """Where two learners spend their updates, when only five rows have anything to teach."""
 
     def draw(*axes: Axes) -> None:
-        kinds = {"uniform": (0, OTHER), "by surprise": (1, RIGHT)}
+        kinds = {"uniform": (0, OTHER), "by TD error": (1, RIGHT)}
         for ax, (name, (alpha, colour)) in zip(axes, kinds.items(), strict=False):
-            draws, errors = compute.haystack(alpha)
-            pays, update = np.isin(draws[0], compute.NEEDLES), np.arange(compute.UPDATES)
+            draws, errors = compute.replay_sparse_rewards(alpha)
+            pays, update = np.isin(draws[0], compute.REWARDED_ROWS), np.arange(compute.UPDATES)
             ax.plot(update[~pays], draws[0, ~pays], ".", color=FAINT, ms=3, label="pays 0")
             ax.plot(update[pays], draws[0, pays], ".", color=colour, ms=6, label="pays 1")
             mean, low, high = interval(errors)
@@ -29,14 +29,14 @@ def opening() -> Picture:
     return picture(
         draw,
         {**panel, "title": "uniform"},
-        {**panel, "title": "by surprise"},
+        {**panel, "title": "by TD error"},
         {
             **panel,
             "ylabel": "error on the five that pay",
             "ylim": (0, 1.05),
             "title": "mean of 16 seeds",
         },
-        alt="Uniform replay seldom draws the five rows that pay. Replay by surprise soon draws "
+        alt="Uniform replay seldom draws the five rows that pay. Replay by TD error soon draws "
         "them over and over, and its error falls to nothing much sooner.",
     )
 
@@ -46,16 +46,16 @@ def tilt() -> Explorer:
     betas = np.linspace(0, 1, 41)
 
     def draw(left: Axes, right: Axes, alpha: float, beta: float, one_in: int) -> str:
-        chance = 1 / one_in
-        value = float(compute.settled(chance, alpha, beta))
-        shares = [compute.winners_share(chance, value, p) for p in (0, alpha, alpha * (1 - beta))]
+        p_win = 1 / one_in
+        value = float(compute.fixed_point(p_win, alpha, beta))
+        shares = [compute.winners_share(p_win, value, p) for p in (0, alpha, alpha * (1 - beta))]
         left.bar(range(3), shares, 0.6, color=[FAINT, THIRD, RIGHT])
         for place, share in enumerate(shares):
             left.text(place, share + 0.01, f"{share:.1%}", ha="center")
-        left.axhline(chance, color=EXACT, linewidth=1.5, label="true chance of a win")
+        left.axhline(p_win, color=EXACT, linewidth=1.5, label="true probability of a win")
         right.axhline(1, color=EXACT, linewidth=1.5, label="exact")
         right.axhline(compute.SURE, color=FAINT, linestyle="--", label="a sure 1.5")
-        right.plot(betas, compute.settled(chance, alpha, betas), color=RIGHT, label="learned")
+        right.plot(betas, compute.fixed_point(p_win, alpha, betas), color=RIGHT, label="learned")
         right.plot(beta, value, "o", color=RIGHT, markersize=10)
         verdict = "takes the ticket" if value > compute.SURE else "takes the sure 1.5"
         return f"A ticket worth 1 is valued at {value:.2f}, so the agent {verdict}."
@@ -92,11 +92,11 @@ def descent() -> Explorer:
     def draw(left: Axes, right: Axes, u: float, changed: int) -> str:
         leaves = [1, 2, 0, 4, 3, changed, 1, 3]
         mass = u * sum(leaves)
-        nodes, way = compute.way_down(leaves, mass)
-        on, row = list(way), max(way) - 8
+        nodes, path = compute.descent_path(leaves, mass)
+        on, row = list(path), max(path) - 8
         left.plot(x[links] * gaps, y[links], color=FAINT, linewidth=1, zorder=1)
         left.plot(x[on], y[on], color=RIGHT, linewidth=3, zorder=1)
-        fills = [THIRD if k in way else "white" for k in node]
+        fills = [THIRD if k in path else "white" for k in node]
         left.scatter(x[1:], y[1:], s=520, c=fills, edgecolors=EXACT, zorder=2)
         for k in node:
             left.text(x[k], y[k], f"{nodes[k]:g}", ha="center", va="center")
@@ -104,7 +104,7 @@ def descent() -> Explorer:
         right.vlines(range(8), starts, starts + leaves, color=FAINT, linewidth=22)
         right.vlines(row, starts[row], starts[row] + leaves[row], color=THIRD, linewidth=22)
         right.axhline(mass, color=EXACT, linewidth=1.5, label="the point, u × total")
-        points = " → ".join(f"{point:.1f}" for point in way.values())
+        points = " → ".join(f"{point:.1f}" for point in path.values())
         return f"The point, on the way down: {points}.  Row {row} is drawn."
 
     rows = {"xlabel": "row", "xlim": (-0.6, 7.6), "xticks": range(8)}

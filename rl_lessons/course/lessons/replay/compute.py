@@ -31,7 +31,7 @@ def fit_after_a_walk(eviction: str, grid: Tensor) -> tuple[Tensor, Tensor]:
     return features(grid) @ w, buffer.sample(100, replace=False)["x"]
 
 
-def survivors(added: int, capacity: int, eviction: str) -> np.ndarray:
+def stored_items(added: int, capacity: int, eviction: str) -> np.ndarray:
     """The serial numbers, from 0, that a real buffer holds in each slot after `added` items."""
     buffer = ReplayBuffer(capacity, eviction=eviction, seed=0)
     buffer.extend(serial=np.arange(added))
@@ -41,13 +41,13 @@ def survivors(added: int, capacity: int, eviction: str) -> np.ndarray:
 @functools.cache
 def stream(rho: float) -> np.ndarray:
     """A signal of variance 1 whose neighbouring steps have correlation `rho`."""
-    shocks = np.random.default_rng(0).standard_normal(STREAM).tolist()
+    noise = np.random.default_rng(0).standard_normal(STREAM).tolist()
     return np.array(
-        list(itertools.accumulate(shocks, lambda x, e: rho * x + (1 - rho**2) ** 0.5 * e))
+        list(itertools.accumulate(noise, lambda x, e: rho * x + (1 - rho**2) ** 0.5 * e))
     )
 
 
-def exact_worth(rho: float, capacity: int, replace: bool) -> float:
+def exact_effective_size(rho: float, capacity: int, replace: bool) -> float:
     """How many independent samples would give as good a mean as one batch from the buffer."""
     gap = np.arange(1, capacity)
     different = (2 * (capacity - gap) * rho**gap).sum()  # correlations of all unequal pairs
@@ -55,12 +55,12 @@ def exact_worth(rho: float, capacity: int, replace: bool) -> float:
     return BATCH / (1 + (BATCH - 1) * pair)
 
 
-def simulated_worth(rho: float, capacity: int, replace: bool) -> tuple[float, np.ndarray]:
+def simulated_effective_size(rho: float, capacity: int, replace: bool) -> tuple[float, np.ndarray]:
     """The same from 1,500 batches, each from a new stream; and the steps of the first batch."""
     rng = np.random.default_rng(0)
-    picks = np.sort([rng.choice(capacity, BATCH, replace=replace) for _ in range(1500)], axis=1)
-    values = rng.standard_normal(picks.shape)
+    indices = np.sort([rng.choice(capacity, BATCH, replace=replace) for _ in range(1500)], axis=1)
+    values = rng.standard_normal(indices.shape)
     for k in range(1, BATCH):  # the stream is Markov, so only the picked steps need drawing
-        link = rho ** (picks[:, k] - picks[:, k - 1])
+        link = rho ** (indices[:, k] - indices[:, k - 1])
         values[:, k] = link * values[:, k - 1] + np.sqrt(1 - link**2) * values[:, k]
-    return float(1 / np.mean(values.mean(1) ** 2)), picks[0]
+    return float(1 / np.mean(values.mean(1) ** 2)), indices[0]

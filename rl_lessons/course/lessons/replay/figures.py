@@ -44,7 +44,7 @@ def ring() -> Explorer:
     x, y = np.cos(angle), np.sin(angle)
 
     def draw(left: Axes, right: Axes, added: int, eviction: str) -> str:
-        held = compute.survivors(added, 10, eviction)
+        held = compute.stored_items(added, 10, eviction)
         fills = [THIRD if item < 10 else "white" for item in held] + ["white"] * (10 - len(held))
         left.scatter(x, y, s=1150, c=fills, edgecolors=EXACT)
         for slot, item in enumerate(held):
@@ -54,15 +54,17 @@ def ring() -> Explorer:
         left.text(
             0, 0, "filled: the first ten\nthick rim: the newest", ha="center", va="center", size=10
         )
-        chance = survival_probabilities(added, 10, eviction)
-        right.stairs(chance, np.arange(added + 1) - 0.5, color=EXACT, lw=1.5, label="exact chance")
+        survival = survival_probabilities(added, 10, eviction)
+        right.stairs(
+            survival, np.arange(added + 1) - 0.5, color=EXACT, lw=1.5, label="exact probability"
+        )
         right.plot(held, np.full(len(held), 1.1), "v", color=RIGHT, label="in this buffer")
-        return f"Of the first ten, held: {(held < 10).sum()}.  Expected: {chance[:10].sum():.1f}."
+        return f"Of the first ten, held: {(held < 10).sum()}.  Expected: {survival[:10].sum():.1f}."
 
     return Explorer(
         draw,
         {**BARE, "xlim": (-1.3, 1.3), "ylim": (-1.3, 1.3), "aspect": 1},
-        xy("item", (-1, 40), "chance of still being held", (0, 1.17)),
+        xy("item", (-1, 40), "probability of being held", (0, 1.17)),
         controls={
             "added": slider("items added", 1, 40, 1, 13),
             "eviction": choice("eviction", _RULES),
@@ -78,14 +80,14 @@ def ages() -> Explorer:
     edges = np.arange(0, 10_001, 250)
 
     def draw(ax: Axes, added: int, eviction: str) -> str:
-        age = added - 1 - compute.survivors(added, 1000, eviction)
-        chance = survival_probabilities(added, 1000, eviction)[::-1]
-        expected = np.histogram(np.arange(added), edges, weights=chance)[0]
+        age = added - 1 - compute.stored_items(added, 1000, eviction)
+        survival = survival_probabilities(added, 1000, eviction)[::-1]
+        expected = np.histogram(np.arange(added), edges, weights=survival)[0]
         ax.stairs(
             np.histogram(age, edges)[0], edges, fill=True, color=THIRD, label="one real buffer"
         )
         ax.stairs(expected, edges, color=EXACT, linewidth=1.5, label="exact expectation")
-        exact = chance @ np.arange(added) / 1000
+        exact = survival @ np.arange(added) / 1000
         return (
             f"Mean age {age.mean():,.0f} steps (exact: {exact:,.0f}).  Oldest row: {age.max():,}."
         )
@@ -108,14 +110,14 @@ def correlation() -> Explorer:
 
     def draw(left: Axes, right: Axes, capacity: int, rho: float, replace: bool) -> str:
         signal = compute.stream(rho)
-        worth, picks = compute.simulated_worth(rho, capacity, replace)
+        effective, indices = compute.simulated_effective_size(rho, capacity, replace)
         left.axvspan(-capacity, 0, color=THIRD, alpha=0.25, linewidth=0, label="in the buffer")
         left.plot(-age[::4], signal[::4], color=FAINT, linewidth=0.8)
-        left.plot(-picks, signal[picks], "o", color=RIGHT, markersize=5, label="one batch")
-        exact = [compute.exact_worth(rho, size, replace) for size in sizes]
+        left.plot(-indices, signal[indices], "o", color=RIGHT, markersize=5, label="one batch")
+        exact = [compute.exact_effective_size(rho, size, replace) for size in sizes]
         right.plot(sizes, exact, color=EXACT, linewidth=1.5, label="exact")
-        right.plot(capacity, worth, "o", color=RIGHT, markersize=10, label="simulated")
-        right.vlines(capacity, 0.93 * worth, 1.07 * worth, color=RIGHT)  # 2 standard errors
+        right.plot(capacity, effective, "o", color=RIGHT, markersize=10, label="simulated")
+        right.vlines(capacity, 0.93 * effective, 1.07 * effective, color=RIGHT)  # 2 standard errors
         return f"A batch of 32 is worth {exact[sizes.index(capacity)]:.1f} independent samples."
 
     return Explorer(

@@ -8,7 +8,7 @@ import numpy as np
 from rl_lessons.experiments.curves import trailing_mean
 
 EPISODES = np.arange(300)
-SKILL = 50 + 100 / (1 + np.exp(-(EPISODES - 120) / 4))
+TRUE_RETURN = 50 + 100 / (1 + np.exp(-(EPISODES - 120) / 4))
 """The expected return of a made-up agent, which is half-way through its rise at episode 120."""
 
 
@@ -26,7 +26,7 @@ def gaps(scores: np.ndarray, n: int) -> np.ndarray:
     return (b - a) / scores.std()
 
 
-def chance_of_a_large_gap(n: int) -> float:
+def large_gap_probability(n: int) -> float:
     """Of over one standard deviation either way, if scores are normal."""
     return math.erfc(math.sqrt(n) / 2)
 
@@ -53,7 +53,7 @@ def smoothed(values: np.ndarray, window: int, centred: bool) -> np.ndarray:
 @functools.cache
 def noisy_runs() -> np.ndarray:
     """`[200, episodes]` returns of the made-up agent."""
-    return SKILL + 30 * np.random.default_rng(0).standard_normal((200, len(SKILL)))
+    return TRUE_RETURN + 30 * np.random.default_rng(0).standard_normal((200, len(TRUE_RETURN)))
 
 
 @functools.cache
@@ -62,6 +62,6 @@ def best_point(window: int) -> float:
     return float(np.mean([np.nanmax(smoothed(run, window, False)) for run in noisy_runs()]))
 
 
-def takes_off(curve: np.ndarray) -> int:
+def onset(curve: np.ndarray) -> int:
     """The first episode at which a curve has made a tenth of the agent's rise."""
     return int((curve > 60).argmax())

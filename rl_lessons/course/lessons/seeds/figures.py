@@ -72,7 +72,7 @@ def two_groups(scores: TensorLike) -> Explorer:
         ax.plot(x, normal, color=EXACT, linewidth=1.5, label="exact, for normal scores")
         return (
             f"The gap is over one standard deviation in {np.mean(abs(gaps) > 1):.1%} of comparisons"
-            f" (normal scores: {compute.chance_of_a_large_gap(n):.1%})."
+            f" (normal scores: {compute.large_gap_probability(n):.1%})."
         )
 
     return Explorer(
@@ -139,15 +139,15 @@ def smoothing() -> Explorer:
         curve = compute.smoothed(run, window, centred)
         left.plot(x, run, ".", color=FAINT, markersize=4)
         left.plot(x, curve, color=RIGHT, label="smoothed")
-        left.plot(x, compute.SKILL, color=EXACT, linewidth=1.5, label="exact")
+        left.plot(x, compute.TRUE_RETURN, color=EXACT, linewidth=1.5, label="exact")
         left.plot(np.nanargmax(curve), np.nanmax(curve), "v", color=WRONG, ms=10, label="best")
         right.axhline(150, color=EXACT, linewidth=1.5, label="exact best")
         right.plot(windows, best, color=WRONG, label="mean of 200 runs")
         right.plot(window, compute.best_point(window), "o", color=WRONG, markersize=10)
-        seems = compute.takes_off(compute.smoothed(compute.SKILL, window, centred))
+        seems = compute.onset(compute.smoothed(compute.TRUE_RETURN, window, centred))
         return (
             f"On average it takes off at episode {seems} (exact: "
-            f"{compute.takes_off(compute.SKILL)}), and its best return is "
+            f"{compute.onset(compute.TRUE_RETURN)}), and its best return is "
             f"{compute.best_point(window):.0f} (exact: 150)."
         )
 

@@ -66,13 +66,15 @@ def apparent_risk(risk: float, length: int, sampler: str) -> np.ndarray:
     seen = np.zeros((WIDTH + 1, WIDTH))
     for k in range(WIDTH + 1):
         steps = min(k + 1, WIDTH)
-        chance = (1 - risk) ** k * (risk if k < WIDTH else 1)
+        probability = (1 - risk) ** k * (risk if k < WIDTH else 1)
         if sampler == ACROSS:
-            seen[k, :steps] = chance
+            seen[k, :steps] = probability
         elif steps >= length:
             # A buffer draws evenly from all windows, and a store evenly from all episodes.
             weight = steps - length + 1 if sampler == INSIDE else 1
-            seen[k, :steps] = chance * weight * exact_coverage(steps, length, sampler == BALANCED)
+            seen[k, :steps] = (
+                probability * weight * exact_coverage(steps, length, sampler == BALANCED)
+            )
     return seen.diagonal() / seen.sum(0)
 
 

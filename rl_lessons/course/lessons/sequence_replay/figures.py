@@ -44,10 +44,10 @@ def coverage() -> Explorer:
     steps = compute.WIDTH
 
     def draw(left: Axes, right: Axes, length: int, balance_ends: bool) -> str:
-        chances = path_start_probabilities(steps, length, balance_ends=balance_ends)
-        start = np.arange(len(chances))
+        probs = path_start_probabilities(steps, length, balance_ends=balance_ends)
+        start = np.arange(len(probs))
         left.hlines(start, start - 0.4, start + length - 0.6, RIGHT, lw=4)
-        last = f"{chances[-1]:.0%}"
+        last = f"{probs[-1]:.0%}"
         left.text(0, start[-1] + 1.2, f"the top window is {last} of the draws", size=11)
         exact, edges = compute.exact_coverage(steps, length, balance_ends), np.arange(21) - 0.5
         drawn = compute.drawn_coverage(steps, length, balance_ends)
@@ -62,7 +62,7 @@ def coverage() -> Explorer:
     return Explorer(
         draw,
         {**along, "ylabel": "window's start", "ylim": (-1, 22), "yticks": [0, 5, 10, 15]},
-        {**along, "ylabel": "chance that a window holds it", "ylim": (0, 1.05)},
+        {**along, "ylabel": "probability of being drawn", "ylim": (0, 1.05)},
         controls={
             "length": slider("window length", 1, steps, 1, 8),
             "balance_ends": switch("balance the ends"),
@@ -102,8 +102,8 @@ def beliefs() -> Explorer:
     }
     return Explorer(
         draw,
-        {**along, "ylabel": "chance that the ice breaks", **risks},
-        {**along, "ylabel": "value: chance of getting across", "ylim": (0, 1.05)},
+        {**along, "ylabel": "probability of breaking", **risks},
+        {**along, "ylabel": "value: probability of crossing", "ylim": (0, 1.05)},
         controls={
             "length": slider("window length", 1, 16, 1, 8),
             "risk": notches("risk a step", [0, 0.01, 0.02, 0.05, 0.1], 0.05),

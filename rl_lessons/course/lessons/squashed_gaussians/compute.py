@@ -31,11 +31,11 @@ def clipped_samples(loc: float, scale: float) -> np.ndarray:
 def densities(loc: float, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Actions, their exact density, and what the Gaussian alone would claim for them."""
     u = np.linspace(-16, 16, 1601)
-    bare = np.exp(reference.gaussian_log_prob(u[:, None], loc, math.log(scale)))
-    return np.tanh(u), np.exp(reference.squashed_log_prob(u, loc, scale)), bare
+    without_jacobian = np.exp(reference.gaussian_log_prob(u[:, None], loc, math.log(scale)))
+    return np.tanh(u), np.exp(reference.squashed_log_prob(u, loc, scale)), without_jacobian
 
 
-def lumps(loc: float, scale: float) -> np.ndarray:
+def point_masses(loc: float, scale: float) -> np.ndarray:
     """The clipped Gaussian's probability of exactly -1 and of exactly 1."""
     return np.exp([reference.clipped_log_prob(bound, loc, scale) for bound in (-1, 1)])
 

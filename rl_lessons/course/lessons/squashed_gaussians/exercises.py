@@ -99,7 +99,7 @@ def _fit_epsilon(case: Case, result: np.ndarray) -> Iterator[tuple[Answer, list[
             yield from ((answer, ["epsilon_in_the_log"]) for answer in _with_epsilon(epsilon))
 
 
-def _with_lumps(low: Callable[[Tensor], Tensor], high: Callable[[Tensor], Tensor]) -> Answer:
+def _with_point_masses(low: Callable[[Tensor], Tensor], high: Callable[[Tensor], Tensor]) -> Answer:
     def wrong(action: Tensor, loc: Tensor, scale: Tensor) -> Tensor:
         z, inside = (action - loc) / scale, Normal(loc, scale).log_prob(action)
         return torch.where(action <= -1, low(z), torch.where(action >= 1, high(z), inside))
@@ -111,7 +111,7 @@ def _cdf(z: Tensor) -> Tensor:
     return (1 + torch.erf(z / math.sqrt(2))) / 2
 
 
-def _one_lump(bound: int) -> Answer:
+def _one_point_mass(bound: int) -> Answer:
     return lambda a, loc, scale: torch.where(
         a == bound, clipped_log_prob(a, loc, scale), Normal(loc, scale).log_prob(a)
     )
@@ -218,9 +218,9 @@ EXERCISES = (
                 "A bound is given the mass on its inner side, not the mass beyond it.",
                 "a rewarded action at that bound pushes loc away from it.",
                 (
-                    _with_lumps(lambda z: log_ndtr(-z), log_ndtr),
-                    _with_lumps(log_ndtr, log_ndtr),
-                    _with_lumps(lambda z: log_ndtr(-z), lambda z: log_ndtr(-z)),
+                    _with_point_masses(lambda z: log_ndtr(-z), log_ndtr),
+                    _with_point_masses(log_ndtr, log_ndtr),
+                    _with_point_masses(lambda z: log_ndtr(-z), lambda z: log_ndtr(-z)),
                 ),
                 hint="With loc far beyond a bound, how likely is that bound?",
             ),
@@ -228,14 +228,14 @@ EXERCISES = (
                 "one_bound_only",
                 "One bound has its lump, and the other is scored by the density.",
                 "the policy drifts to one side in a symmetric task.",
-                (_one_lump(1), _one_lump(-1)),
+                (_one_point_mass(1), _one_point_mass(-1)),
                 hint="Flip the signs of both action and loc. Should anything change?",
             ),
             Mistake(
                 "tail_underflow",
                 "Far in the tail the probability is lost to rounding before its log is taken.",
                 "an action that the policy has left behind gives an infinite loss, or no gradient.",
-                (_with_lumps(lambda z: _cdf(z).log(), lambda z: (1 - _cdf(z)).log()),),
+                (_with_point_masses(lambda z: _cdf(z).log(), lambda z: (1 - _cdf(z)).log()),),
                 hint="Is there a number in your formula that is too small for a float, before its "
                 "log is taken?",
                 kind="precision",

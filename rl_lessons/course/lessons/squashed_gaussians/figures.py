@@ -35,8 +35,8 @@ def opening() -> Picture:
 
     def draw(ax: Axes) -> None:
         _histogram(ax, compute.squashed_samples(0, 1.5)[0], "what the policy does")
-        action, _, bare = compute.densities(0, 1.5)
-        ax.plot(action, bare, "--", color=WRONG, label="what its log_prob says")
+        action, _, without_jacobian = compute.densities(0, 1.5)
+        ax.plot(action, without_jacobian, "--", color=WRONG, label="what its log_prob says")
 
     alt = "Sampled actions pile up at both bounds, where the claimed density is lowest."
     return picture(draw, _ACTIONS, alt=alt, height=3.0)
@@ -46,20 +46,20 @@ def density() -> Explorer:
     """Samples against the density with and without the Jacobian; mean, median and mode."""
 
     def draw(ax: Axes, loc: float, scale: float) -> str:
-        action, exact, bare = compute.densities(loc, scale)
+        action, exact, without_jacobian = compute.densities(loc, scale)
         _histogram(ax, compute.squashed_samples(loc, scale)[0], "sampled")
         ax.plot(action, exact.clip(max=10), color=EXACT, linewidth=1.5, label="exact")
-        ax.plot(action, bare, "--", color=WRONG, label="no Jacobian")
+        ax.plot(action, without_jacobian, "--", color=WRONG, label="no Jacobian")
         mean, median = reference.squashed_mean(loc, scale), math.tanh(loc)
         mode = action[exact.argmax()]
-        twins = loc == 0 and abs(mode) > 0.01
-        marks = {"mean": [mean], "median": [median], "mode": [mode, -mode] if twins else [mode]}
+        bimodal = loc == 0 and abs(mode) > 0.01
+        marks = {"mean": [mean], "median": [median], "mode": [mode, -mode] if bimodal else [mode]}
         for (name, x), marker, y in zip(marks.items(), "oDv", (4.35, 4.15, 3.95), strict=True):
             ax.plot(x, [y] * len(x), marker, color=OTHER, markersize=9, zorder=5, label=name)
-        shown = f"±{abs(mode):.2f}" if twins else f"{mode:z.2f}"
+        shown = f"±{abs(mode):.2f}" if bimodal else f"{mode:z.2f}"
         return (
             f"Mean {mean:z.2f}, median {median:z.2f}, mode {shown}.  "
-            f"Area under the dashed curve: {np.trapezoid(bare, action):.2f}."
+            f"Area under the dashed curve: {np.trapezoid(without_jacobian, action):.2f}."
         )
 
     return Explorer(
@@ -88,8 +88,8 @@ def entropy() -> Explorer:
         scales, exact = _entropy_curve(loc)
         right.axhline(math.log(2), color=FAINT, label="uniform: log 2")
         right.plot(scales, exact, color=EXACT, linewidth=1.5, label="exact")
-        bare = np.log(scales * math.sqrt(2 * math.pi * math.e))
-        right.plot(scales, bare, "--", color=WRONG, label="without the Jacobian")
+        without_jacobian = np.log(scales * math.sqrt(2 * math.pi * math.e))
+        right.plot(scales, without_jacobian, "--", color=WRONG, label="without the Jacobian")
         right.plot(scale, -log_probs.mean(), "o", color=RIGHT, markersize=10, label="sampled")
         return (
             f"Entropy {reference.squashed_entropy(loc, scale):z.2f}.  "
@@ -150,11 +150,11 @@ def clipping() -> Explorer:
     inside = np.linspace(-1, 1, 101)
 
     def draw(left: Axes, right: Axes, loc: float, scale: float) -> str:
-        clipped, exact = compute.clipped_samples(loc, scale), compute.lumps(loc, scale)
+        clipped, exact = compute.clipped_samples(loc, scale), compute.point_masses(loc, scale)
         _histogram(left, clipped[abs(clipped) < 1], "sampled, inside")
-        bell = np.exp(reference.gaussian_log_prob(inside[:, None], loc, math.log(scale)))
-        left.plot(inside, bell, color=EXACT, linewidth=1.5, label="exact density")
-        left.vlines([-1, 1], 0, 3 * exact, color=OTHER, linewidth=9, label="lump of probability")
+        gaussian = np.exp(reference.gaussian_log_prob(inside[:, None], loc, math.log(scale)))
+        left.plot(inside, gaussian, color=EXACT, linewidth=1.5, label="exact density")
+        left.vlines([-1, 1], 0, 3 * exact, color=OTHER, linewidth=9, label="point mass")
         for x, side, mass in zip((-0.94, 0.94), ("left", "right"), exact, strict=True):
             left.text(x, min(3 * mass + 0.1, 2.8), f"{mass:.0%}", ha=side, weight="bold")
         _histogram(right, compute.squashed_samples(loc, scale)[0])

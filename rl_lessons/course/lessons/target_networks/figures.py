@@ -22,7 +22,7 @@ from rl_lessons.experiments.curves import lowest, summarized
 from rl_lessons.experiments.runs import Run
 
 from . import compute
-from .compute import TRUTH, UPDATES
+from .compute import TRUE_VALUES, UPDATES
 
 _TAUS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1]
 
@@ -32,8 +32,8 @@ def opening() -> Picture:
 
     def draw(*axes: Axes) -> None:
         for ax, tau, colour in zip(axes, (1, 0.02), (WRONG, RIGHT), strict=True):
-            ax.axhline(TRUTH[0], color=EXACT, linewidth=1.5, label="exact")
-            ax.plot(compute.chased(1.5, tau)[:, 0], color=colour, label="learned")
+            ax.axhline(TRUE_VALUES[0], color=EXACT, linewidth=1.5, label="exact")
+            ax.plot(compute.value_path(1.5, tau)[:, 0], color=colour, label="learned")
 
     panel = xy("update", (0, 400), "value of A", (-9, 11))
     return picture(
@@ -49,12 +49,12 @@ def opening() -> Picture:
 def chase() -> Explorer:
     """Two values that share a weight, on their way to the truth or away from it."""
 
-    def draw(left: Axes, right: Axes, spill: float, tau: float) -> str:
-        path = compute.chased(spill, tau)
-        distance = np.linalg.norm(path - TRUTH, axis=1)
+    def draw(left: Axes, right: Axes, overlap: float, tau: float) -> str:
+        path = compute.value_path(overlap, tau)
+        distance = np.linalg.norm(path - TRUE_VALUES, axis=1)
         left.plot(*path.clip(-1e3, 1e3).T, color=RIGHT, linewidth=1.5, label="learned")
         left.plot(0, 0, "o", color=RIGHT, label="start")
-        left.plot(*TRUTH, "*", color=EXACT, markersize=13, label="exact")
+        left.plot(*TRUE_VALUES, "*", color=EXACT, markersize=13, label="exact")
         right.axhline(distance[0], color=FAINT, linewidth=1.5, label="at the start")
         right.plot(distance.clip(1e-9), color=RIGHT)
         end = f"{distance[-1]:,.0f}" if distance[-1] > 10 else f"{distance[-1]:.3f}"
@@ -65,7 +65,7 @@ def chase() -> Explorer:
         xy("value of A", (-4, 6), "value of B", (-4, 6)),
         xy("update", (0, UPDATES), "distance from the truth", (1e-3, 1e3), yscale="log"),
         controls={
-            "spill": slider("spill c", 0, 2, 0.25, 1.5),
+            "overlap": slider("spill c", 0, 2, 0.25, 1.5),
             "tau": notches("τ", _TAUS, 1),
         },
         alt="The path of two learned values, which spirals away from the exact pair; and its "
@@ -79,12 +79,12 @@ def clock() -> Explorer:
 
     def draw(ax: Axes, tau: float, gamma: float, n: int) -> str:
         period = round(1 / tau)
-        hard = compute.climbed(updates // period, 1, gamma, n)
+        hard = compute.target_value(updates // period, 1, gamma, n)
         ax.axhline(100, color=EXACT, linewidth=1.5, label="exact value")
         ax.plot(updates, 100 * (1 - gamma) * hard, color=OTHER, label="hard, every 1/τ updates")
-        soft = compute.climbed(updates, tau, gamma, n)
+        soft = compute.target_value(updates, tau, gamma, n)
         ax.plot(updates, 100 * (1 - gamma) * soft, "--", color=RIGHT, label="soft")
-        share = (1 - gamma) * compute.climbed(1000, tau, gamma, n)
+        share = (1 - gamma) * compute.target_value(1000, tau, gamma, n)
         needed = np.ceil(np.log(0.1) / np.log1p(-tau * (1 - gamma**n)))
         return f"After 1,000 updates: {share:.0%} of the value.  90% takes {needed:,.0f} updates."
 
@@ -112,8 +112,8 @@ def values(runs: Mapping[str, Run]) -> Picture:
             shade_interval(ax, updates, low, high, colour)
             ax.plot(updates, middle, color=colour, label=name)
             gamma, n = own["gamma"], own["n_step"]
-            slow = compute.climbed(updates / own["target_period"], own["tau"], gamma, n)
-            online = (1 - gamma**n) / (1 - gamma) + gamma**n * slow
+            lagged = compute.target_value(updates / own["target_period"], own["tau"], gamma, n)
+            online = (1 - gamma**n) / (1 - gamma) + gamma**n * lagged
             (line,) = ax.plot(updates, online, ":", color=EXACT, linewidth=1.5)
         line.set_label("the formula")
 
@@ -129,8 +129,8 @@ def luckiest() -> Explorer:
     """The value given to the best-looking of several actions that are all worth 0."""
     edges = np.linspace(-4, 5, 37)
 
-    def draw(left: Axes, right: Axes, actions: int, alike: float) -> str:
-        target, online = compute.estimates(actions, alike)
+    def draw(left: Axes, right: Axes, actions: int, correlation: float) -> str:
+        target, online = compute.estimates(actions, correlation)
         double = np.take_along_axis(target, online.argmax(1, keepdims=True), 1)[:, 0]
         places = (np.arange(actions) + 0.5) / actions
         left.axhline(0, color=EXACT, linewidth=1.5, label="exact")
@@ -141,8 +141,8 @@ def luckiest() -> Explorer:
             shares = np.histogram(found, edges)[0] / len(found)
             right.stairs(shares, edges, color=colour, linewidth=2, label=label)
         right.axvline(0, color=EXACT, linewidth=1.5, label="exact")
-        bias = compute.mean_of_the_largest(actions)
-        return f"Exact bias of the max: {abs(bias):.2f}.  Of double: {abs(alike * bias):.2f}."
+        bias = compute.expected_max(actions)
+        return f"Exact bias of the max: {abs(bias):.2f}.  Of double: {abs(correlation * bias):.2f}."
 
     return Explorer(
         draw,
@@ -150,7 +150,7 @@ def luckiest() -> Explorer:
         xy("value used in the target", (-4, 5), "share of 4,000 states", (0, 0.27)),
         controls={
             "actions": notches("actions", [1, 2, 4, 10, 18, 50], 10),
-            "alike": slider("correlation of the errors", 0, 1, 0.1, 0),
+            "correlation": slider("correlation of the errors", 0, 1, 0.1, 0),
         },
         alt="Noisy estimates of ten worthless actions, with the largest marked; and histograms in "
         "which the largest lies well above zero, while the double estimate is centred on it.",

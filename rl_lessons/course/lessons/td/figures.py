@@ -24,7 +24,7 @@ from rl_lessons.drawing.style import (
 from rl_lessons.experiments.statistics import interval
 
 from . import compute
-from .compute import CELLS, LOOKS, STEP_SIZES, TRUTH, WHOLE
+from .compute import CELLS, N_STEPS, STEP_SIZES, TRUE_VALUES, WHOLE
 
 _VALUES = {"xlabel": "cell", "xlim": (0, 20), "xticks": [1, 5, 10, 15, 19], "ylabel": "value"}
 _BY_N = {
@@ -33,24 +33,24 @@ _BY_N = {
     "xlim": (0.8, 640),
     "xticks": [1, 4, 16, 64, 256],
 }
-_PLACES = np.minimum(LOOKS, 512)  # where each n is drawn
+_PLACES = np.minimum(N_STEPS, 512)  # where each n is drawn
 
 
 def _n_slider(value: int) -> Control:
-    return notches("n", LOOKS, value, names={WHOLE: "all"})
+    return notches("n", N_STEPS, value, names={WHOLE: "all"})
 
 
 def opening() -> Picture:
     """One episode, and what three learners make of it."""
     path = next(p for p in compute.paths(0, 100) if p[-1] and 60 < len(p) < 120 and p.min() < 6)
-    looks = {"n = 1": (1, OTHER), "n = 8": (8, RIGHT), "to the end": (WHOLE, THIRD)}
+    learners = {"n = 1": (1, OTHER), "n = 8": (8, RIGHT), "to the end": (WHOLE, THIRD)}
 
     def draw(left: Axes, right: Axes) -> None:
         left.plot(path, np.arange(len(path)), color=FAINT, linewidth=1.5)
         left.plot(path[-9:], np.arange(len(path))[-9:], color=RIGHT, label="the last 8 steps")
         left.plot(path[-2:], np.arange(len(path))[-2:], color=OTHER, lw=4, label="the last step")
-        right.plot(CELLS, TRUTH[CELLS], color=EXACT, linewidth=1.5, label="exact")
-        for label, (n, colour) in reversed(looks.items()):
+        right.plot(CELLS, TRUE_VALUES[CELLS], color=EXACT, linewidth=1.5, label="exact")
+        for label, (n, colour) in reversed(learners.items()):
             table = compute.after_one_walk(path, n, 0.3)
             right.plot(CELLS, table[CELLS], "o-", color=colour, markersize=4, label=label)
 
@@ -70,18 +70,20 @@ def targets() -> Explorer:
     cell = 15
 
     def draw(left: Axes, right: Axes, n: int, known: float, averaged: int) -> str:
-        values, which = np.unique(compute.with_prizes(known * TRUTH).round(6), return_inverse=True)
-        chances = np.bincount(which, compute.whereabouts(cell, n))
-        left.vlines(values, 0, chances, color=RIGHT, linewidth=5, label="targets")
-        left.axvline(TRUTH[cell], color=EXACT, linewidth=1.5, label="exact value")
-        left.plot(chances @ values, 1.07, "v", color=RIGHT, label="their mean")
-        bias, variance = np.array([compute.bias_and_variance(cell, k, known) for k in LOOKS]).T
-        total, at = bias**2 + variance / averaged, LOOKS.index(n)
+        values, which = np.unique(
+            compute.with_terminal_values(known * TRUE_VALUES).round(6), return_inverse=True
+        )
+        probs = np.bincount(which, compute.state_distribution(cell, n))
+        left.vlines(values, 0, probs, color=RIGHT, linewidth=5, label="targets")
+        left.axvline(TRUE_VALUES[cell], color=EXACT, linewidth=1.5, label="exact value")
+        left.plot(probs @ values, 1.07, "v", color=RIGHT, label="their mean")
+        bias, variance = np.array([compute.bias_and_variance(cell, k, known) for k in N_STEPS]).T
+        total, at = bias**2 + variance / averaged, N_STEPS.index(n)
         right.plot(_PLACES, bias**2, color=OTHER, label="bias²")
         right.plot(_PLACES, variance / averaged, color=THIRD, label="variance")
         right.plot(_PLACES, total, ":", color=EXACT, label="sum")
         right.plot(_PLACES[at], total[at], "o", color=RIGHT, markersize=9)
-        best = LOOKS[int(total.round(9).argmin())]
+        best = N_STEPS[int(total.round(9).argmin())]
         return (
             f"Bias² {bias[at] ** 2:.3f} + variance {variance[at] / averaged:.3f} = "
             f"{total[at]:.3f}.  The sum is least at n = {'all' if best == WHOLE else best}."
@@ -89,15 +91,15 @@ def targets() -> Explorer:
 
     return Explorer(
         draw,
-        xy("n-step return", (-1.1, 1.1), "chance", (0, 1.12)),
+        xy("n-step return", (-1.1, 1.1), "probability", (0, 1.12)),
         {**_BY_N, "ylabel": "mean squared error", "ylim": (-0.01, 0.8)},
         controls={
             "n": _n_slider(16),
             "known": slider("share of the truth in the table", 0, 1, 0.25, 0.5),
             "averaged": notches("targets averaged", [1, 3, 10, 30, 100], 1),
         },
-        alt="The chance of each possible target for one cell; and the target's bias, which falls "
-        "as n grows, beside its variance, which rises.",
+        alt="The probability of each possible target for one cell; and the target's bias, which "
+        "falls as n grows, beside its variance, which rises.",
     )
 
 
@@ -108,10 +110,10 @@ def race() -> Explorer:
     bands = {count: interval(error) for count, error in errors.items()}
 
     def draw(left: Axes, right: Axes, n: int, step_size: float, count: int) -> str:
-        i, j = LOOKS.index(n), STEP_SIZES.index(step_size)
+        i, j = N_STEPS.index(n), STEP_SIZES.index(step_size)
         lines = left.plot(CELLS, stages[count][CELLS, :8, i, j], color=RIGHT, lw=1, alpha=0.7)
         lines[0].set_label("eight of the seeds")
-        left.plot(CELLS, TRUTH[CELLS], color=EXACT, linewidth=1.5, label="exact")
+        left.plot(CELLS, TRUE_VALUES[CELLS], color=EXACT, linewidth=1.5, label="exact")
         mean, low, high = (np.asarray(x) for x in bands[count])
         shade_interval(right, _PLACES, low[:, j], high[:, j], RIGHT)
         right.plot(_PLACES, mean[:, j], color=RIGHT, label="this step size")

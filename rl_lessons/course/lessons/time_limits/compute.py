@@ -16,11 +16,11 @@ AS_TERMINAL, RESET_OBSERVATION, EXTRA_ROW = FAULTS = (
 
 def treadmill_estimates(first: float, discount: float, updates: int) -> np.ndarray:
     """V before and after each update V <- 1 + discount * V."""
-    settled = 1 / (1 - discount)
-    return settled + (first - settled) * discount ** np.arange(updates + 1)
+    fixed_point = 1 / (1 - discount)
+    return fixed_point + (first - fixed_point) * discount ** np.arange(updates + 1)
 
 
-def leaky_discount(gamma: float, limit: float) -> float:
+def effective_discount(gamma: float, limit: float) -> float:
     """The discount that is left if one target in `limit` loses its bootstrap."""
     return gamma * (1 - 1 / limit)
 
@@ -31,19 +31,19 @@ def corridor_values(limit: int, fault: str | None) -> np.ndarray:
     world = Corridor(CELLS, noise=0, time_limit=limit)
     rows = {name: x.numpy() for name, x in world.rollout(20_001, seed=0).items()}
     shown_next = rows["state"][1:]  # after an episode's end, the first cell of the next
-    state, reward, reached, terminated, truncated = (x[:-1] for x in rows.values())
+    state, reward, next_state, terminated, truncated = (x[:-1] for x in rows.values())
     ended = terminated | truncated
     if fault == AS_TERMINAL:
         terminated = ended
     elif fault == RESET_OBSERVATION:
-        reached = shown_next
+        next_state = shown_next
     elif fault == EXTRA_ROW:
-        state, reached = np.r_[state, reached[ended]], np.r_[reached, shown_next[ended]]
+        state, next_state = np.r_[state, next_state[ended]], np.r_[next_state, shown_next[ended]]
         reward, terminated = (np.pad(x, (0, ended.sum())) for x in (reward, terminated))
 
     # Each cell's value is the mean of its targets, which is one linear equation a cell.
-    moves = np.zeros((CELLS + 1, CELLS + 1))
-    np.add.at(moves, (state, reached), ~terminated)
+    transitions = np.zeros((CELLS + 1, CELLS + 1))
+    np.add.at(transitions, (state, next_state), ~terminated)
     visits = np.bincount(state, minlength=CELLS + 1).clip(min=1)
-    paid = np.bincount(state, reward, CELLS + 1)
-    return np.linalg.solve(np.diag(visits) - GAMMA * moves, paid)[:CELLS]
+    reward_sums = np.bincount(state, reward, CELLS + 1)
+    return np.linalg.solve(np.diag(visits) - GAMMA * transitions, reward_sums)[:CELLS]

@@ -16,16 +16,16 @@ _GAMMAS = [0.9, 0.95, 0.98, 0.99]
 def opening() -> Picture:
     """Two episodes with the same fifty rewards, and what would have come after each."""
     edges = np.arange(301)
-    worth = 0.99 ** edges[:-1]
+    discounts = 0.99 ** edges[:-1]
 
     def draw(left: Axes, right: Axes) -> None:
         for ax in (left, right):
-            ax.stairs(worth[:50], edges[:51], fill=True, color=RIGHT)
-            ax.text(25, 0.25, f"seen\n{worth[:50].sum():.1f}", color="white", ha="center")
+            ax.stairs(discounts[:50], edges[:51], fill=True, color=RIGHT)
+            ax.text(25, 0.25, f"seen\n{discounts[:50].sum():.1f}", color="white", ha="center")
             ax.axvline(50, color=EXACT, linewidth=1.5)
         left.text(60, 0.04, "nothing follows")
-        right.stairs(worth[50:], edges[50:], fill=True, color=FAINT)
-        right.text(60, 0.04, f"never seen\n{100 - worth[:50].sum():.1f}")
+        right.stairs(discounts[50:], edges[50:], fill=True, color=FAINT)
+        right.text(60, 0.04, f"never seen\n{100 - discounts[:50].sum():.1f}")
 
     panel = xy("step", (0, 300), "discounted reward", (0, 1.05))
     return picture(
@@ -71,12 +71,12 @@ def leak() -> Explorer:
     grid = np.geomspace(4, 6000, 80)
 
     def draw(left: Axes, right: Axes, limit: int, gamma: float) -> str:
-        exact, discount = 1 / (1 - gamma), compute.leaky_discount(gamma, limit)
+        exact, discount = 1 / (1 - gamma), compute.effective_discount(gamma, limit)
         learned = 1 / (1 - discount)
         left.axhline(exact, color=EXACT, linewidth=1.5, label="exact")
         left.plot(compute.treadmill_estimates(0, gamma, 600), color=RIGHT, label="right")
         left.plot(compute.treadmill_estimates(0, discount, 600), "--", color=WRONG, label="mistake")
-        shares = [100 / (1 - compute.leaky_discount(gamma, x)) / exact for x in grid]
+        shares = [100 / (1 - compute.effective_discount(gamma, x)) / exact for x in grid]
         right.axhline(100, color=EXACT, linewidth=1.5)
         right.plot(grid, shares, "--", color=WRONG)
         right.plot(limit, 100 * learned / exact, "o", color=WRONG, markersize=10)
