@@ -28,11 +28,8 @@ class StochasticActor(nn.Module):
     ) -> None:
         super().__init__()
         self.net = Mlp.new(rng, sizes, "tanh", output_gain=0.01)  # starts out nearly uniform
-        self.rng, self.discrete, self.gaussian_log_prob = (
-            rng,
-            bool(action_space.n),
-            gaussian_log_prob,
-        )
+        self.rng, self.gaussian_log_prob = rng, gaussian_log_prob
+        self.discrete = bool(action_space.n)
         if not self.discrete:
             # At a std of 1, so much is clipped that the best mean can lie beyond a bound.
             start = torch.full((len(rng), 1, action_space.size), math.log(0.5), device=rng.device)
@@ -41,6 +38,7 @@ class StochasticActor(nn.Module):
     def sample(self, obs: Tensor) -> Batch:
         out = self.net(obs)
         if self.discrete:
+            # Actions before the batch: torch's kernels are slow along a short last axis.
             log_probs = out.mT.log_softmax(-2)
             cumulative = log_probs.exp().cumsum(-2)[:, :-1]
             action = (cumulative <= self.rng.uniform(1, obs.shape[1])).sum(-2)
@@ -52,7 +50,6 @@ class StochasticActor(nn.Module):
         """The log-probability of each action, and the entropy of the policy where it was taken."""
         out = self.net(obs)
         if self.discrete:
-            # Actions before the batch: torch's kernels are slow along a short last axis.
             log_probs = out.mT.log_softmax(-2)
             entropy = -(log_probs.exp() * log_probs).sum(-2)
             return log_probs.gather(-2, action[..., None, :])[..., 0, :], entropy

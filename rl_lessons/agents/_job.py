@@ -98,11 +98,11 @@ class TrainingJob:
         return Adam(*modules, lr=lr, log=self.log, **options)
 
     def cuda_graph(self, function: Update) -> Update:
-        """Marks a function of a batch that runs the same tensor operations at every call, logs a
+        """Wraps a function of a batch that runs the same tensor operations at every call, logs a
         loss, and returns nothing with a gradient. On CUDA it becomes a graph."""
-        return (
-            GraphedUpdate(function, self.logger, self.device) if self.use_cuda_graphs else function
-        )
+        if not self.use_cuda_graphs:
+            return function
+        return GraphedUpdate(function, self.logger, self.device)
 
     def random_actions(self) -> Tensor:
         """Uniform in [-1, 1], for every environment."""
@@ -143,7 +143,7 @@ class TrainingJob:
             rollout[name] = self._features(rollout[name])
         return rollout
 
-    def collect_window(self, act: Callable[[Tensor], Tensor], length: int = 1) -> Batch | None:
+    def collect_window(self, act: Callable[[Tensor], Tensor], length: int) -> Batch | None:
         """Take one step, and give the latest `length`, once there are so many."""
         window = self.collect(act, 1)
         if length > 1:

@@ -94,10 +94,8 @@ class Mlp(nn.Module):
 
 
 def _layers(x: Tensor, weights: Sequence[Tensor], activation: str | None) -> Tensor:
-    alone, x = (
-        len(x) == 1,
-        pad_single_seed(x).mT,
-    )  # the batch goes last: few columns are the slow kind
+    alone = len(x) == 1
+    x = pad_single_seed(x).mT  # the batch goes last, since products with few columns are slow
     for weight, bias in zip(weights[::2], weights[1::2], strict=True):
         x = torch.baddbmm(pad_single_seed(bias), pad_single_seed(weight), x)
         x = _ACTIVATIONS[activation](x) if activation else x

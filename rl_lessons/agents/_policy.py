@@ -51,6 +51,8 @@ class Policy:
         def snapshot(x: Tensor) -> Tensor:
             return x.detach().to("cpu", copy=True)
 
+        statistics = [] if obs_rms is None else [obs_rms.mean, obs_rms.var]
+        reward_std = torch.ones(job.num_seeds, 1) if reward_std is None else reward_std
         return cls(
             {
                 "seeds": list(job.collector.seeds),
@@ -63,12 +65,8 @@ class Policy:
                 "output": output,
                 "activation": actor.activation,
                 "networks": [list(map(snapshot, net.parameters())) for net in (actor, *critics)],
-                "obs_rms": []
-                if obs_rms is None
-                else [snapshot(obs_rms.mean), snapshot(obs_rms.var)],
-                "reward_std": torch.ones(job.num_seeds, 1)
-                if reward_std is None
-                else snapshot(reward_std),
+                "obs_rms": list(map(snapshot, statistics)),
+                "reward_std": snapshot(reward_std),
             }
         )
 
@@ -130,11 +128,9 @@ class Policy:
         out = self._actor(x)
         if self._state["output"] == "scores":
             return out.argmax(-1)
-        return (
-            out[..., : self.action_space.size].tanh()
-            if self._state["output"] == "pre_tanh"
-            else out
-        )
+        if self._state["output"] == "pre_tanh":
+            return out[..., : self.action_space.size].tanh()
+        return out
 
 
 class OneSeed:

@@ -60,6 +60,8 @@ def train(
 ) -> Policy:
     job.require_actions("meta_critic", discrete=False)
     agent = td3.Agent(job, config, soft_update)
+    update_critics = job.cuda_graph(agent.update_critics)
+
     # Generators of its own, so that a seed draws the same numbers here as in td3.
     meta_rng = BatchedRng(job.collector.seeds, job.device, stream=1)
     meta = Mlp.new(meta_rng, job.layer_sizes(config, config.hidden, 1))
@@ -86,7 +88,7 @@ def train(
     ):
         agent.collect_step()
         if job.step >= config.warmup:
-            agent.update_critics(rows := agent.replay.sample(config.batch))
+            update_critics(rows := agent.replay.sample(config.batch))
             if i % config.delay == 0:
                 validation = agent.replay.sample(config.batch, meta_rng)
                 update_actor({"obs": rows["obs"][0], "validation_obs": validation["obs"][0]})

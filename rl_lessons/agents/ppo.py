@@ -1,6 +1,6 @@
 """PPO (Schulman et al. 2017): several epochs on each rollout, with a clipped objective."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -52,8 +52,6 @@ def clipped_objective(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
 class Agent:
     """PPO's networks, and the steps that `train` takes with them."""
 
-    value_heads = 1  # head 0 predicts the return of the reward
-
     def __init__(
         self,
         job: TrainingJob,
@@ -63,21 +61,33 @@ class Agent:
         gaussian_log_prob: Callable[..., Tensor],
         merge_moments: Callable[..., Any] | None,
         forward_filter: Callable[..., Tensor] | None,
+        value_losses: Sequence[str] = ("value_loss",),  # one for each of the critic's heads
     ) -> None:
-        self.job, self.config = job, config
-        self.gae, self.clipped_objective = gae, clipped_objective
         # On the CPU, these networks and Adam run compiled loops with hand-written gradients.
         # The results are torch's, to rounding.
         sizes = job.layer_sizes(config)
-        self.actor = StochasticActor(job.rng, sizes, job.action_space, gaussian_log_prob)
-        self.critic = Mlp.new(job.rng, [*sizes[:-1], self.value_heads], "tanh")
-        self.optimizer = job.adam(
-            self.actor, self.critic, lr=config.lr, max_norm=config.max_grad_norm, eps=1e-5
-        )
+        actor = StochasticActor(job.rng, sizes, job.action_space, gaussian_log_prob)
+        critic = Mlp.new(job.rng, [*sizes[:-1], len(value_losses)], "tanh")
+        optimizer = job.adam(actor, critic, lr=config.lr, max_norm=config.max_grad_norm, eps=1e-5)
+
+        @job.cuda_graph
+        def update(batch: Batch) -> Batch:
+            log_prob, entropy = actor.evaluate_actions(batch["obs"], batch["action"])
+            log_ratio = log_prob - batch["log_prob"]
+            objective = clipped_objective(log_ratio.exp(), batch["advantage"], config.clip)
+            mse = (critic(batch["obs"]) - batch["return"]).square().mean(1)  # [seeds, heads]
+            optimizer.minimize(
+                policy_loss=-objective.mean(-1),
+                **{name: config.value_weight * mse[:, i] for i, name in enumerate(value_losses)},
+                entropy_loss=-config.entropy_weight * entropy.mean(-1),
+            )
+            return {"entropy": entropy.detach(), "log_ratio": log_ratio.detach()}
+
+        self.job, self.config, self.gae, self.update = job, config, gae, update
+        self.actor, self.critic, self.optimizer = actor, critic, optimizer
         self.obs_rms = BatchedMeanStd(job.num_seeds, sizes[0], merge_moments).to(job.device)
         self.obs_rms.update_batched(job.obs)
         self.reward_normalizer = RewardNormalizer(job, config.gamma, merge_moments, forward_filter)
-        self.update = job.cuda_graph(self.gradient_step)
         names = "actor", "critic", "optimizer", "obs_rms", "reward_normalizer"
         self.checkpointed = {name: getattr(self, name) for name in names}
 
@@ -97,6 +107,7 @@ class Agent:
 
     @torch.no_grad()
     def compute_advantages(self, rollout: Batch) -> Tensor:
+        """Of the environment's rewards, whose return the critic's head 0 predicts."""
         rewards, terminated, truncated = (rollout[k] for k in ("reward", "terminated", "truncated"))
         if self.config.normalize_rewards:
             rewards = self.reward_normalizer(rewards, terminated | truncated)
@@ -105,21 +116,6 @@ class Agent:
             terminated=terminated, truncated=truncated,
             gamma=self.config.gamma, lam=self.config.lam,
         )  # fmt: skip
-
-    def value_losses(self, errors: Tensor) -> dict[str, Tensor]:
-        """From the critic's `[seeds, batch, heads]` errors."""
-        return {"value_loss": self.config.value_weight * errors[..., 0].square().mean(-1)}
-
-    def gradient_step(self, batch: Batch) -> Batch:
-        log_prob, entropy = self.actor.evaluate_actions(batch["obs"], batch["action"])
-        log_ratio = log_prob - batch["log_prob"]
-        objective = self.clipped_objective(log_ratio.exp(), batch["advantage"], self.config.clip)
-        self.optimizer.minimize(
-            policy_loss=-objective.mean(-1),
-            **self.value_losses(self.critic(batch["obs"]) - batch["return"]),
-            entropy_loss=-self.config.entropy_weight * entropy.mean(-1),
-        )
-        return {"entropy": entropy.detach(), "log_ratio": log_ratio.detach()}
 
     def learn(self, rollout: Batch, advantages: Tensor, returns: Tensor) -> None:
         data = {

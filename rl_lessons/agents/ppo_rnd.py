@@ -28,14 +28,6 @@ class Config(ppo.Config):
     bonus_gamma: Fraction = 0.99
 
 
-class Agent(ppo.Agent):
-    value_heads = 2  # head 1 predicts the return of the bonus
-
-    def value_losses(self, errors: Tensor) -> dict[str, Tensor]:
-        bonus_value_loss = self.config.value_weight * errors[..., 1].square().mean(-1)
-        return {**super().value_losses(errors), "bonus_value_loss": bonus_value_loss}
-
-
 def prediction_error(predictor: Mlp, rnd_target: Mlp, obs: Tensor) -> Tensor:
     """Both the bonus and the predictor's loss. It falls only where the agent has been."""
     return (predictor(obs) - rnd_target(obs)).square().mean(-1)
@@ -53,7 +45,7 @@ def train(
 ) -> Policy:
     """The critic has two heads: one for the environment's reward, and one for the bonus."""
     blocks = gae, clipped_objective, gaussian_log_prob, merge_moments, forward_filter
-    agent = Agent(job, config, *blocks)
+    agent = ppo.Agent(job, config, *blocks, value_losses=("value_loss", "bonus_value_loss"))
     sizes = job.layer_sizes(config, outputs=config.features)
     rnd_target = Mlp.new(job.rng, sizes, "tanh").requires_grad_(False)
     predictor = Mlp.new(job.rng, sizes, "tanh")

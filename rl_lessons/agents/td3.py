@@ -86,7 +86,6 @@ class Agent:
         self.actor_optimizer = job.adam(self.actor, lr=config.lr)
         self.critic_optimizer = job.adam(self.critics, lr=config.lr)
         self.replay = Replay(job.rng, job.buffer_size(config.capacity))
-        self.update_critics = job.cuda_graph(self.critic_step)
         names = (
             "actor", "critics", "target_actor", "target_critics",
             "actor_optimizer", "critic_optimizer", "replay",
@@ -97,7 +96,7 @@ class Agent:
         job, config = self.job, self.config
         self.replay.add(job.collect(lambda obs: explore(job, config, self.actor, obs), 1))
 
-    def critic_step(self, rows: Batch) -> None:
+    def update_critics(self, rows: Batch) -> None:
         batch = Transitions.first_step(rows)
         targets = td_targets(self.job, self.config, self.target_actor, self.target_critics, batch)
         self.critic_optimizer.minimize(critic_loss=critic_loss(self.critics, batch, targets))
@@ -116,6 +115,7 @@ def train(
 ) -> Policy:
     job.require_actions("td3", discrete=False)
     agent = Agent(job, config, soft_update)
+    update_critics = job.cuda_graph(agent.update_critics)
 
     @job.cuda_graph
     def update_actor(rows: Batch) -> None:
@@ -126,7 +126,7 @@ def train(
     for i in job.iterations(**agent.checkpointed):
         agent.collect_step()
         if job.step >= config.warmup:
-            agent.update_critics(rows := agent.replay.sample(config.batch))
+            update_critics(rows := agent.replay.sample(config.batch))
             if i % config.delay == 0:
                 update_actor(rows)
 

@@ -1,6 +1,6 @@
 """A whole network as one step of autograd, on the CPU.
 
-BLAS multiplies the wide layers. All else that touches a hidden unit (its bias, its activation, and
+`product` multiplies wide layers. All else that touches a hidden unit (its bias, its activation, and
 a narrow layer before or after it) is one compiled pass, made while the unit's row is in the cache.
 Activations are `[seeds, units, batch]`.
 """
@@ -19,7 +19,7 @@ from .products import product, workspace
 
 _NARROW = 4
 _NONE: np.ndarray = np.empty((0, 0, 0), np.float32)
-_DIFFERENTIATED: ContextVar[set[int] | None] = ContextVar("wanted", default=None)
+_DIFFERENTIATED: ContextVar[set[int] | None] = ContextVar("differentiated", default=None)
 _ARRAY = "f4[:, :, ::1]"
 # Reordered sums let the CPU use its vectors. NaN and inf keep their meaning.
 _REORDER = {"fastmath": {"reassoc", "contract"}}
@@ -95,16 +95,15 @@ def _backward_pass(
                 for o in range(outputs):
                     weight = w_out[s, o, j]
                     for b in range(batch):
-                        grad_h[s, j, b] = weight * grad_out[s, o, b] + (
-                            grad_h[s, j, b] if o else f(0)
-                        )
+                        so_far = grad_h[s, j, b] if o else f(0)
+                        grad_h[s, j, b] = weight * grad_out[s, o, b] + so_far
                 for b in range(batch):
                     grad_h[s, j, b] = activation_backward(grad_h[s, j, b], h[s, j, b])
             for i in range(grad_x.shape[1]):
                 weight = w_in[s, j, i]
                 for b in range(batch):
                     grad_x[s, i, b] += weight * grad_h[s, j, b]
-            # Sums have loops of their views. Beside a store, their order would depend on addresses.
+            # Sums have loops of their own. Beside a store, their order would depend on addresses.
             for o in range(grad_w_out.shape[1]):
                 total = f(0)
                 for b in range(batch):
@@ -204,12 +203,11 @@ class _Network(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
         if torch.is_grad_enabled():  # a second derivative is coming, which kernels have not
-            views = [
-                x.view_as(x) for x in tensors
-            ]  # so that a path from one to another is not counted
+            # Views, so that a path from one input to another is not counted.
+            views = [x.view_as(x) for x in tensors]
             inputs = [x for x, need in zip(views, needed, strict=True) if need]
-            grads = iter(torch.autograd.grad(ctx.plain(*views), inputs, grad, create_graph=True))
-            return None, None, *(next(grads) if need else None for need in needed)
+            plain = iter(torch.autograd.grad(ctx.plain(*views), inputs, grad, create_graph=True))
+            return None, None, *(next(plain) if need else None for need in needed)
         (grad_out,) = _arrays([grad.mT])
         wanted = _DIFFERENTIATED.get()
         for_weights = any(needed[1:]) and (

@@ -165,7 +165,7 @@ course.source(*lesson.internals, rl.agents.ppo.train)
 
 # %% [markdown]
 r"""
-`update` is one `gradient_step`. (`job.cuda_graph` only matters on a GPU, as [lesson 23](23_throughput.ipynb) explains.) Each pass of the loop in `train` does three things.
+`update` is one gradient step. (`@job.cuda_graph` only matters on a GPU, as [lesson 23](23_throughput.ipynb) explains.) Each pass of the loop in `train` does three things.
 
 1. **Act.** `job.collect` plays 32 steps in each of 8 environments. It stores each action's log-probability as it is drawn, and that is all we ever need of $\pi_\text{old}$.
 2. **Estimate advantages.** GAE turns the rewards and the critic's values into advantages, and advantage plus value is the critic's target. Both are computed once, and held fixed through the epochs.

@@ -334,7 +334,7 @@ course.throughput(batches, [32, 1024, 32_768], unit="rows")
 
 # %% [markdown]
 """
-The remaining way to go faster is to lower $c$. On NVIDIA's GPUs, a *CUDA graph* records a sequence of operations once, and from then on starts them all with a single call. No Python runs in between, so nothing in the sequence may read a result back or branch on one. The library's agents wrap their gradient step in `job.cuda_graph`, and keep to that rule inside it: the batch and the random numbers are copied in before, and the losses are read after. On such a GPU, `rl-lessons bench` times them with and without graphs.
+The remaining way to go faster is to lower $c$. On NVIDIA's GPUs, a *CUDA graph* records a sequence of operations once, and from then on starts them all with a single call. No Python runs in between, so nothing in the sequence may read a result back or branch on one. The library's agents mark their gradient step with `@job.cuda_graph`, and keep to that rule inside it: the batch and the random numbers are copied in before, and the losses are read after. On such a GPU, `rl-lessons bench` times them with and without graphs.
 
 On a CPU, the library lowers $c$ with compiled loops, as it does for returns. For code of your own, `torch.compile` reads a function and *fuses* its operations into a few, so that the fixed cost is paid fewer times. It needs a C++ compiler, does not support every GPU, and its first call for each size can take a minute, so it is switched off here. Switch it on, and compare with the table of carts above.
 """
