@@ -28,8 +28,6 @@ FAINT = "#b0b0b0"  # context
 Panel: TypeAlias = Mapping[str, Any]
 """The arguments of `Axes.set` that fix one panel: its labels, limits and scales."""
 
-BARE: Panel = {"xticks": [], "yticks": [], "frame_on": False}
-
 _STYLE = {
     "font.size": 11.5,
     "axes.titlesize": 12,
@@ -48,12 +46,6 @@ _drawing = threading.RLock()  # JupyterLab handles widget messages on a thread o
 def styled() -> Iterator[None]:
     with _drawing, matplotlib.style.context(["default", _STYLE]):
         yield
-
-
-def xy(xlabel: str, xlim: Any, ylabel: str, ylim: Any, **more: Any) -> Panel:
-    """A panel with both axes named and fixed. `more` are other arguments of `Axes.set`."""
-    scales = {name: scale for name, scale in more.items() if name.endswith("scale")}  # set first
-    return {**scales, "xlabel": xlabel, "xlim": xlim, "ylabel": ylabel, "ylim": ylim, **more}
 
 
 def new_axes(panels: Sequence[Panel], *, height: float, margins: bool = False) -> list[Axes]:

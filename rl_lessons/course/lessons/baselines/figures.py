@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 
 from rl_lessons.blocks.returns import discounted_returns
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
+from rl_lessons.course.kit.panels import BARE, xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import BARE, EXACT, FAINT, RIGHT, THIRD, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture
 from rl_lessons.envs.exact import Corridor
 
 from . import compute

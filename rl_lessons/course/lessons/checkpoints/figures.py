@@ -5,8 +5,9 @@ import torch
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture
 
 from . import compute
 from .compute import AFTER, STOP

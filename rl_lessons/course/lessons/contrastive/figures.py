@@ -10,19 +10,9 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import BARE, xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import (
-    BARE,
-    EXACT,
-    FAINT,
-    OTHER,
-    RIGHT,
-    THIRD,
-    WRONG,
-    Panel,
-    picture,
-    xy,
-)
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, Panel, picture
 
 from . import compute
 

@@ -2,22 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import BARE, shade_cells, xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import (
-    BARE,
-    EXACT,
-    FAINT,
-    OTHER,
-    RIGHT,
-    THIRD,
-    WRONG,
-    Panel,
-    picture,
-    xy,
-)
+from rl_lessons.drawing.style import EXACT, OTHER, RIGHT, THIRD, WRONG, Panel, picture
 
 from . import compute
 
@@ -32,12 +21,7 @@ _ENDINGS = ["stops with the episode", "goes on after it"]
 
 
 def _paint(ax: Axes, shares: np.ndarray, colour: str) -> None:
-    """Each open cell from white at 0 to `colour` at 1, between grey walls."""
-    grid = np.full((_ROWS.max() + 1, _COLUMNS.max() + 1), np.nan)
-    grid[_ROWS, _COLUMNS] = shares
-    shades = LinearSegmentedColormap.from_list("", ["white", colour]).with_extremes(bad="#555555")
-    edges = (np.arange(n + 1) - 0.5 for n in grid.shape[::-1])
-    ax.pcolormesh(*edges, grid, cmap=shades, vmin=0, vmax=1, edgecolors=FAINT, linewidth=0.5)
+    shade_cells(ax, compute.MAZE, shares, colour)
     for row, line in enumerate(compute.MAZE.layout.split()):
         for mark in sorted(set(line) & set("SG")):
             ax.text(line.index(mark) - 0.45, row - 0.45, mark, va="top", size=9, weight="bold")

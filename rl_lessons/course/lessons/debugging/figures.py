@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import BARE, xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import BARE, EXACT, FAINT, RIGHT, THIRD, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture
 from rl_lessons.envs.probes import PROBES
 from rl_lessons.experiments.runs import Run
 

@@ -5,8 +5,9 @@ import torch
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import ALSO_WRONG, EXACT, FAINT, RIGHT, WRONG, picture, xy
+from rl_lessons.drawing.style import ALSO_WRONG, EXACT, FAINT, RIGHT, WRONG, picture
 
 from . import compute
 from .ledge import STRIDE, Ledge

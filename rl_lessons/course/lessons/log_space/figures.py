@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from rl_lessons import reference
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
 from rl_lessons.drawing.style import (
     ALSO_WRONG,
@@ -17,7 +18,6 @@ from rl_lessons.drawing.style import (
     THIRD_WRONG,
     WRONG,
     picture,
-    xy,
 )
 
 from . import compute

@@ -2,26 +2,22 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider, switch
+from rl_lessons.course.kit.panels import BARE, shade_cells, xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import BARE, EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
 
 from . import compute
 from .world import FLOOR, NEW, OLD, START, best_values
 
 _ROW, _COLUMN = np.array(FLOOR.cells).T
 _MAP = {**BARE, "xlim": (-0.5, 10.5), "ylim": (4.5, -0.5)}
-_SHADES = LinearSegmentedColormap.from_list("shades", ["white", THIRD]).with_extremes(bad="#555555")
 
 
 def _floor(ax: Axes, shade: np.ndarray) -> None:
     """The warehouse, with each open cell shaded from 0 to 1."""
-    grid = np.full((5, 11), np.nan)
-    grid[_ROW, _COLUMN] = shade
-    edges = np.arange(12) - 0.5, np.arange(6) - 0.5
-    ax.pcolormesh(*edges, grid, cmap=_SHADES, vmin=0, vmax=1, edgecolors=FAINT, linewidth=0.5)
+    shade_cells(ax, FLOOR, shade, THIRD)
     for cell, name in ((START, "start"), (OLD, "old"), (NEW, "new")):
         ax.text(_COLUMN[cell], _ROW[cell] + 0.42, name, ha="center", size=10, weight="bold")
 

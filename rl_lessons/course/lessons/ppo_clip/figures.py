@@ -9,9 +9,10 @@ from matplotlib.collections import LineCollection
 
 from rl_lessons.agents.ppo import clipped_objective
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.course.kit.practice import mistake
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
 
 from . import compute
 

@@ -4,8 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, picture, shade_interval, xy
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, picture, shade_interval
 from rl_lessons.experiments.statistics import interval
 
 from . import compute

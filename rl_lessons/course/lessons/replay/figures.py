@@ -5,8 +5,9 @@ import torch
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
+from rl_lessons.course.kit.panels import BARE, xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import BARE, EXACT, FAINT, OTHER, RIGHT, THIRD, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, picture
 from rl_lessons.reference import survival_probabilities
 
 from . import compute

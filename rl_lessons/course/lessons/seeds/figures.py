@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from rl_lessons.blocks._inputs import TensorLike
 from rl_lessons.blocks.interop import to_numpy
 from rl_lessons.course.kit.explorer import Explorer, notches, slider, switch
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
 from rl_lessons.drawing.style import (
     EXACT,
@@ -18,7 +19,6 @@ from rl_lessons.drawing.style import (
     WRONG,
     picture,
     shade_interval,
-    xy,
 )
 from rl_lessons.experiments.runs import Run
 from rl_lessons.experiments.statistics import FEWEST_FOR_MEAN, interval, iqm

@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.scale import AsinhScale
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider, switch
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, THIRD, WRONG, picture
 from rl_lessons.reference import path_start_probabilities, window_starts
 
 from . import compute

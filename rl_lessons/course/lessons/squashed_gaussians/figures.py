@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 
 from rl_lessons import reference
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, OTHER, RIGHT, THIRD, WRONG, picture
 
 from . import compute
 

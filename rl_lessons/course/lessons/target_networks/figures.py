@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
 from rl_lessons.drawing.style import (
     EXACT,
@@ -16,7 +17,6 @@ from rl_lessons.drawing.style import (
     WRONG,
     picture,
     shade_interval,
-    xy,
 )
 from rl_lessons.experiments.curves import lowest, summarized
 from rl_lessons.experiments.runs import Run

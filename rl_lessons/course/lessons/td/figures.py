@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from rl_lessons.course.kit.explorer import Control, Explorer, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
 from rl_lessons.drawing.style import (
     ALSO_WRONG,
@@ -19,7 +20,6 @@ from rl_lessons.drawing.style import (
     WRONG,
     picture,
     shade_interval,
-    xy,
 )
 from rl_lessons.experiments.statistics import interval
 

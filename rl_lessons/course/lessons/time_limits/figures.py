@@ -4,8 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rl_lessons.course.kit.explorer import Explorer, choice, notches, slider
+from rl_lessons.course.kit.panels import xy
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture, xy
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture
 from rl_lessons.envs.exact import Corridor
 
 from . import compute
