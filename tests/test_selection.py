@@ -62,7 +62,7 @@ def test_a_lesson_runs_its_own_tests_and_sweeps_but_not_its_notebook(run):
     [
         ("README.md", set()),
         ("rl_lessons/course/lessons/gae/compute.py", {"test_sweep[05]", "test_run_all"}),
-        ("rl_lessons/checking/judging.py", REST),
+        ("rl_lessons/checking/checker.py", REST),
         ("constraints.txt", {*REST, "test_run_all"}),
     ],
 )
@@ -71,7 +71,7 @@ def test_a_change_runs_the_sweeps_that_it_touches(run, changed, expected):
 
 
 def test_a_changed_lesson_goes_first_and_an_unknown_commit_touches_all(run):
-    changed = ["rl_lessons/checking/judging.py", f"notebooks/{LESSONS['13'].file}"]
+    changed = ["rl_lessons/checking/checker.py", f"notebooks/{LESSONS['13'].file}"]
     assert run("--changed-since=HEAD^", changed=changed)[0] == "test_sweep[13]"
     assert set(run("--changed-since=nowhere")) == {*REST, "test_run_all"}
 

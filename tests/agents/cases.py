@@ -2,6 +2,7 @@
 
 import torch
 
+WATCHES = [f"rl_lessons/{x}/" for x in ("agents", "blocks", "envs", "experiments")]
 SMALL = {"hidden": 8, "batch": 16}
 REPLAY = SMALL | {"envs": 4, "warmup": 40, "capacity": 150}
 CASES = {

@@ -3,17 +3,20 @@ import pytest
 import rl_lessons as rl
 from rl_lessons.agents._action_scale import ActionScale
 from rl_lessons.course.catalogue import find
+from tests.agents.cases import WATCHES
+from tests.sweeps import sweep
 
 ALL = ["value", "discount", "time limit", "policy", "action scale"]
 
 
-@pytest.mark.parametrize("agent", rl.agents.__all__)
+@pytest.mark.parametrize("agent", sweep(rl.agents.__all__, sample=["ppo", "dqn"], watches=WATCHES))
 def test_every_agent_passes_the_probes_that_apply(agent):
     report = rl.probe(agent)
     assert report, report
     assert list(dict.fromkeys(r.name for r in report.results)) == ALL[: 4 if agent == "dqn" else 5]
 
 
+@pytest.mark.full(*WATCHES)
 @pytest.mark.parametrize(
     "options",
     [{"double": False, "n_step": 1}, {"replay": "prioritized"}, {"replay": "mixed"}],

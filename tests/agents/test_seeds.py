@@ -10,7 +10,8 @@ from torch.testing import assert_close
 
 import rl_lessons as rl
 from rl_lessons.agents._optimizer import Adam
-from tests.agents.cases import CASES, weights
+from tests.agents.cases import CASES, WATCHES, weights
+from tests.sweeps import sweep
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -42,8 +43,15 @@ class Poisoned(rl.Rescaled):
         return tuple(results.values())
 
 
+POISONED = sweep(
+    [case for case in CASES if case != "ppo_rnd"] + ["rnd"],
+    sample=["ppo", "dqn_prioritized", "sac"],
+    watches=WATCHES,
+)
+
+
 @pytest.mark.parametrize(("what", "poison"), [("reward", np.inf), ("state", np.nan)])
-@pytest.mark.parametrize("case", [case for case in CASES if case != "ppo_rnd"] + ["rnd"])
+@pytest.mark.parametrize("case", POISONED)
 def test_a_seed_that_diverges_is_reported_and_spoils_no_other(case, what, poison, caplog):
     agent, env, settings = CASES.get(case) or ("ppo_rnd", *CASES["ppo"][1:])
     world = rl.CartPole(10) if env == "CartPole-v1" else rl.Pendulum(10)

@@ -29,7 +29,7 @@ def test_each_widget_answers_its_slider(lab, notebook, label):
         """sources => {
             const model = jupyterapp.shell.currentWidget.model.sharedModel;
             const old = model.cells.length;
-            model.addCells(sources.map(source => ({cell_type: 'code', source})));
+            model.insertCells(old, sources.map(source => ({cell_type: 'code', source})));
             model.deleteCellRange(0, old);
         }""",
         cells,

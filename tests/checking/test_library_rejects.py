@@ -19,7 +19,7 @@ from tests.sweeps import sweep
 
 EXERCISES = sweep(
     [name for name in exercises() if TESTED_IN[name]],
-    sample=["softmax", "ring_write", "frozen"],  # one for each way of plugging in
+    sample=["softmax", "squash", "frozen"],  # one for each way of plugging in
     watches=[
         "rl_lessons/blocks/",
         "tests/checking/plugs.py",

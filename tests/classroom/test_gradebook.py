@@ -1,7 +1,6 @@
 """A term's worth of runs on one folder: late work, the lecturer's changes, and the upload."""
 
 import csv
-import functools
 import io
 import os
 import shutil
@@ -15,14 +14,6 @@ from rl_lessons.classroom.assignment import Assignment
 from tests.classroom.helpers import answers, assign, filled, grade, grades, hand_in, run
 
 PEOPLE = {"007": "Zoë Müller", "2": "Li Wei", "3": "Sam Roe"}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _one_call_of_alembic():
-    """nbgrader starts it for every gradebook, which would take most of these tests' time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(api, "get_alembic_version", functools.cache(api.get_alembic_version))
-        yield
 
 
 @pytest.fixture(scope="module")

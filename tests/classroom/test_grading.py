@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from nbgrader import api
 from nbgrader.api import Gradebook
 from PIL import Image
 
@@ -156,6 +157,7 @@ def test_the_wrong_folder_changes_no_grade(marked, tmp_path, capsys):
 
 
 def test_grading_works_without_activating_the_environment(tmp_path, monkeypatch):
+    api.get_alembic_version.cache_clear()  # so that it must be found again
     monkeypatch.setenv("PATH", nothing := str(tmp_path / "no programs"))
     assign(folder := tmp_path / "week", {"a": "A"})
     hand_in(tmp_path / "in", {"a.ipynb": filled(folder, "a", answers(folder, "a"))})

@@ -8,9 +8,16 @@ import torch
 from rl_lessons.course.kit.explorer import Explorer, slider
 from rl_lessons.course.table import CORE
 from tests.course.widgets import WIDGETS, build, lesson_of, widgets_of
-from tests.sweeps import of_lesson
+from tests.sweeps import sweep
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+SWEPT = sweep(
+    WIDGETS,
+    sample=["00-look_ahead", "02-two_groups", "05-identity", "20-few_shot"],
+    watches=[f"rl_lessons/{x}/" for x in ("course/kit", "drawing", "blocks", "reference", "envs")],
+    lesson_of=lesson_of,
+)
 
 
 def settings(control):
@@ -37,7 +44,7 @@ def drive(widget):
         assert headline.get_window_extent().x1 <= 1000, f"cut off: {headline.get_text()}"
 
 
-@pytest.mark.parametrize("name", [of_lesson(lesson_of(name), name) for name in WIDGETS])
+@pytest.mark.parametrize("name", SWEPT)
 def test_every_control_of_every_widget(name):
     widget = build(name)
     start, first = widget.values, widget.view.picture
