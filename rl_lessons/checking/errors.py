@@ -15,7 +15,7 @@ _ADVICE = {
     "and `flag.float()` is a number.",
     "modified by an inplace operation": "Autograd needs a tensor that was later overwritten. "
     "Collect the rows in a list, and `torch.stack` them.",
-    "maximum recursion depth": "It calls itself without end. Is there a case that stops?",
+    "maximum recursion depth": "It calls itself without end. Add a case that stops.",
 }
 
 

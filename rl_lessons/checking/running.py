@@ -118,12 +118,12 @@ def _timeout_message(case: Case, error: Timeout) -> str:
             f"It was waiting, and not computing, and was stopped{error}\n"
             "Take out anything that sleeps, or waits for input or for a lock."
         )
-    advice = "Does a loop never end? Check that its condition can become false."
+    advice = "A loop may never end. Check that its condition can become false."
     if case.size > _SMALL_CASE:
         advice = (
             "This case is a large one, so it may only be slow, as loops inside loops are. "
-            "Can each step reuse what another has worked out? "
-            "If not, check that every loop's condition can become false."
+            "Let each step reuse what another has worked out, "
+            "and check that every loop's condition can become false."
         )
     return (
         f"It was still running long after it should have finished, and was stopped{error}\n{advice}"
@@ -186,7 +186,7 @@ def _numbers(what: str, value: Any) -> np.ndarray:
     try:
         return to_numpy(value).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError, AttributeError):
-        forgot = " Is a `return` missing?" if value is None else ""
+        forgot = " A `return` may be missing." if value is None else ""
         raise InvalidAnswer(
             f"{what} is {value!r:.60}, where numbers were expected.{forgot}"
         ) from None

@@ -43,7 +43,7 @@ def _lessons(given: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     try:
         with filelock.FileLock(folder / ".lock", timeout=1):
             yield
@@ -74,7 +74,7 @@ def _assign(arguments: argparse.Namespace) -> None:
         raise ValueError("Choose what to set, with --lessons LABEL or --exercise FILE.py.")
     roster = read_roster(_path(arguments.roster), arguments.id, arguments.name)
     folder.mkdir(parents=True, exist_ok=True)
-    with _alone_in(folder):
+    with _locked(folder):
         assign(folder, lessons, roster, own, _log)
 
 
@@ -88,6 +88,6 @@ def _grade(arguments: argparse.Namespace) -> None:
     limits = Limits(count("--timeout", arguments.timeout), count("--memory", arguments.memory, 100))
     if (assignment := Assignment.read(folder)) is None:
         raise ValueError(f"{folder} holds no assignment. Give the folder that `assign` made.")
-    with _alone_in(folder):
+    with _locked(folder):
         source = _path(arguments.submissions)
         grade(folder, assignment, source, limits, workers, _log, trust=arguments.trust)

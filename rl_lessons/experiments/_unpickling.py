@@ -70,10 +70,10 @@ def from_bytes(content: bytes, device: str | torch.device) -> Any:
                 )
         finally:
             torch.serialization.add_safe_globals(theirs)
-    return _finished(loaded, mps, set())
+    return _resolve_stand_ins(loaded, mps, set())
 
 
-def _finished(x: Any, mps: torch.device | None, seen: set[int]) -> Any:
+def _resolve_stand_ins(x: Any, mps: torch.device | None, seen: set[int]) -> Any:
     """Swap each stand-in for what it read. In place, which keeps a state dict's metadata."""
     if mps and isinstance(x, torch.Tensor) and x.dtype not in (torch.float64, torch.complex128):
         there = x.detach().to(mps).requires_grad_(x.requires_grad)
@@ -83,9 +83,9 @@ def _finished(x: Any, mps: torch.device | None, seen: set[int]) -> Any:
     if isinstance(x, _DType):
         return x.dtype
     if type(x) is tuple:
-        return tuple(_finished(item, mps, seen) for item in x)
+        return tuple(_resolve_stand_ins(item, mps, seen) for item in x)
     if isinstance(x, dict | list) and id(x) not in seen:
         seen.add(id(x))
         for key, item in list(x.items() if isinstance(x, dict) else enumerate(x)):
-            x[key] = _finished(item, mps, seen)
+            x[key] = _resolve_stand_ins(item, mps, seen)
     return x

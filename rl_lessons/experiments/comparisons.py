@@ -1,4 +1,4 @@
-"""Does it matter? Variants of an agent, on the same seeds, with intervals."""
+"""Comparing variants of an agent, on the same seeds, with intervals."""
 
 import hashlib
 import math
@@ -43,7 +43,7 @@ def compare(
     threads: int = 1,
     **shared: Any,
 ) -> "Comparison":
-    """Train each variant as `train` would, and judge the others against the first.
+    """Train each variant as `train` would, and compare the others with the first.
 
     A variant is a name and its own settings, over the `shared` ones. It may also have its own
     "agent" or "env". With `out`, each has a folder there, and the same call resumes them.

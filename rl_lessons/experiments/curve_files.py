@@ -73,7 +73,7 @@ def read_curves(path: Path, columns: Columns) -> list[RecordedCurve]:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _path_in_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -83,7 +83,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _read(name: str, path: Path, columns: Columns) -> RecordedCurve:
-    with _naming(path):
+    with _path_in_errors(path):
         if path.is_dir():
             return _folder(name, path, columns)
         if not path.is_file():
@@ -155,7 +155,7 @@ def _monitors(name: str, files: list[Path], columns: Columns) -> RecordedCurve:
 
 def _sessions(file: Path, columns: Columns) -> tuple[list[np.ndarray], float]:
     """`[n, 3]` lengths, returns and times for each start of the clock, and when it first began."""
-    with _naming(file):
+    with _path_in_errors(file):
         table = CsvTable(file, _is_monitor, "the columns r, l and t")
         rows = np.column_stack(
             [table.numbers(table.names.index(k), columns.decimal, whole=k == "l") for k in "lrt"]

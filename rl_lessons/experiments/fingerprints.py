@@ -82,7 +82,7 @@ def fingerprint(thing: Any, name: str = "") -> str:
     spec_id = getattr(getattr(thing, "spec", None), "id", None) if _is_environment(thing) else None
     name = name or getattr(thing, "__name__", spec_id) or type(thing).__name__
     try:
-        return f"{name} ({_Hasher().whole(thing)[:12]})"
+        return f"{name} ({_Hasher().full_digest(thing)[:12]})"
     except Exception as error:  # from the user's own objects, and no reason not to train
         return f"{name} ({UNKNOWN}: {error}; {secrets.token_hex(6)})"
 
@@ -152,7 +152,7 @@ class _Hasher:
         self.names: set[str] = set()
         self.folders: set[str] = set()
 
-    def whole(self, thing: Any) -> str:
+    def full_digest(self, thing: Any) -> str:
         """With the files, variables and registered ids that its strings may name."""
         parts: list[Any] = [self.digest(thing)]
         done: set[str] = set()

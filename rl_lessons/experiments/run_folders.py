@@ -27,7 +27,7 @@ __all__ = ["load_run"]
 
 VERSION = 2
 _REMEDY = "Take out what cannot be compared. For an environment, pass a function that makes it."
-_OURS = (
+_RUN_FILES = (
     "config.json",
     "versions.json",
     "curves.csv",
@@ -110,7 +110,7 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file. Name a folder for the run.")
         if not file.exists():
-            if taken := [name for name in _OURS if (self.path / name).exists()]:
+            if taken := [name for name in _RUN_FILES if (self.path / name).exists()]:
                 raise ValueError(
                     f"{self.path} has a {taken[0]} that the run would overwrite, and no "
                     "config.json. Choose another folder."
@@ -129,9 +129,9 @@ class RunFolder:
             name: (old.get(name, "the default"), new.get(name, "the default")) for name in names
         }
         if changes := {name: pair for name, pair in pairs.items() if not matches(*pair)}:
-            raise ValueError(self._refusal(changes, saved["version"]))
+            raise ValueError(self._mismatch_message(changes, saved["version"]))
 
-    def _refusal(self, changes: Mapping[str, tuple[Any, Any]], version: int) -> str:
+    def _mismatch_message(self, changes: Mapping[str, tuple[Any, Any]], version: int) -> str:
         lines = "".join(f"\n  {k}: {a} in the folder, {b} now" for k, (a, b) in changes.items())
         problem = "holds a run with a different config"
         advice = "Repeat its config to resume it, or choose another folder."
@@ -149,7 +149,9 @@ class RunFolder:
                     example = json.dumps({k: changes[k][1] for k in context})
                     advice += f' What was not recorded goes in as "context": {example}.'
             else:
-                advice += " The code in brackets stands for all that a thing does, holds and reads."
+                advice += (
+                    " The hash in brackets covers a thing's code, data and the files it reads."
+                )
         return f"{self.path} {problem}:{lines}\nNothing was changed. {advice}"
 
     @contextmanager

@@ -59,7 +59,7 @@ def train(
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How a plan is carried out. None of it is part of a run's config."""
+    """How to run a plan. None of it is part of a run's config."""
 
     device: str | torch.device = "cpu"
     out: str | os.PathLike[str] | None = None

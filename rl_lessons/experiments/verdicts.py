@@ -1,4 +1,4 @@
-"""Is a difference more than luck? Exact tests, and a rule for a whole table of them.
+"""Exact significance tests, and Holm's correction for a table of them.
 
 A p-value is the chance of a result at least this one-sided, either way, if the variants' names
 mean nothing. It is found by counting, so it holds for scores of any shape, ties included.

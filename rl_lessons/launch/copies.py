@@ -8,24 +8,22 @@ from ..course.table import LESSONS, START
 MANIFEST = ".rl-lessons.json"
 
 
-def shipped_lessons() -> list[Path]:
-    """They are inside the package if it came from a wheel, beside it in a checkout."""
+def shipped_folder(name: str) -> Path:
+    """The notebooks or the docs: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
-    for folder in (package / "notebooks", package.parent / "notebooks"):
-        if (folder / START.file).is_file():
-            return [folder / lesson.file for lesson in LESSONS.values()]
+    for root in (package, package.parent):
+        if (root / "notebooks" / START.file).is_file():
+            return root / name
     raise FileNotFoundError("The lessons are missing from this installation. Install it again.")
+
+
+def shipped_lessons() -> list[Path]:
+    return [shipped_folder("notebooks") / lesson.file for lesson in LESSONS.values()]
 
 
 def shipped_notebooks() -> list[Path]:
     """The lessons, and the page that they refer to."""
-    lessons = shipped_lessons()
-    return [*lessons, lessons[0].with_name("notation.ipynb")]
-
-
-def shipped_folder(name: str) -> Path:
-    """The notebooks or the docs, which lie side by side in a wheel as in a checkout."""
-    return shipped_lessons()[0].parents[1] / name
+    return [*shipped_lessons(), shipped_folder("notebooks") / "notation.ipynb"]
 
 
 def copy_lessons(folder: Path) -> list[str]:

@@ -170,7 +170,7 @@ def test_an_endless_loop_is_stopped_in_any_thread(name, answer, where):
     with ThreadPoolExecutor() as pool:
         verdicts = [hurried(name, answer), pool.submit(hurried, name, answer).result()]
     for verdict in verdicts:
-        assert "Does a loop never end?" in verdict.message
+        assert "A loop may never end" in verdict.message
         assert where in verdict.message
 
 
@@ -189,7 +189,7 @@ def test_a_loop_that_swallows_every_exception_does_not_go_on_behind_the_scenes()
             except:  # noqa: E722
                 pass
 
-    assert "Does a loop never end?" in rl.check("episode_return", answer).message
+    assert "A loop may never end" in rl.check("episode_return", answer).message
     before = turns[0]
     time.sleep(0.1)
     assert turns[0] == before

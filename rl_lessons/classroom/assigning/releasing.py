@@ -39,7 +39,7 @@ def assign(
         _keep_released(folder, earlier, assignment)
     new = _enrol(assignment, roster, secret)
 
-    # Those who have their variants come first, so that no new student is dealt one of them.
+    # Those who have their variants come first, so that no new student is given one of them.
     order = sorted(assignment.students, key=lambda student: (not student.variants, student.id))
     for task in assignment.tasks:
         sampler = VariantSampler(task, assignment.cases[task.name])

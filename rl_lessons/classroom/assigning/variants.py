@@ -40,7 +40,7 @@ class VariantSampler:
 
     def keep(self, variant: Variant) -> None:
         """Note one that an earlier run drew."""
-        self._claim(self._values(self.task.exercise(variant, self.cases), variant))
+        self._add_if_distinct(self._values(self.task.exercise(variant, self.cases), variant))
 
     def sample(self, rng: np.random.Generator) -> Variant:
         for _ in range(_TRIES):
@@ -51,12 +51,12 @@ class VariantSampler:
                 continue
             self._drawn.add(repr(variant))
             exercise = self.task.exercise(variant, self.cases)
-            right = self._on_demand(exercise, exercise.solution, EXACT)
+            right = self._lazy_outcomes(exercise, exercise.solution, EXACT)
             values = self._values(exercise, variant)
             textbook = self.task.textbook()
             if textbook and not self._fails(exercise, textbook, right):
                 continue
-            if self._claim(values) or not self._varies:
+            if self._add_if_distinct(values) or not self._varies:
                 planted = (
                     self._plant(exercise, variant, right, rng) if self.task.kind == "repair" else []
                 )
@@ -80,7 +80,7 @@ class VariantSampler:
                 )
         return right
 
-    def _claim(self, right: list[Outcome]) -> bool:
+    def _add_if_distinct(self, right: list[Outcome]) -> bool:
         """Whether it is new, with three times the checker's tolerance to spare."""
         parts = [
             (x.ravel(), case.scale)
@@ -98,7 +98,7 @@ class VariantSampler:
         taken.append((total, values))
         return True
 
-    def _on_demand(
+    def _lazy_outcomes(
         self, exercise: Exercise, answer: Answer, form: InputFormat = AS_GIVEN
     ) -> _Results:
         """The outcome of a case by its index. Two answers mostly differ on one of the first."""

@@ -87,7 +87,7 @@ def _stored_result(path: Path) -> Result | None:
 
 
 class _Grader:
-    """Processes are run from threads. Judging stays in this one, since the checker seeds torch."""
+    """Processes are run from threads. Checking stays in this one, since the checker seeds torch."""
 
     def __init__(
         self, folder: Path, assignment: Assignment, sandbox: Sandbox, limits: Limits

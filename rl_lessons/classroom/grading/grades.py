@@ -10,7 +10,7 @@ from .marks import Mark
 from .submissions import Submission
 
 _VERDICTS = ("endless loop", "out of memory", "calls the library")
-_SIGNS = {
+_FLAG_FOR_NOTE = {
     "ran for over": "too slow",
     "was still running": "too slow",
     "MB of memory": "out of memory",
@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        found = [word for sign, word in _SIGNS.items() if sign in " ".join(self.notes)]
+        found = [word for sign, word in _FLAG_FOR_NOTE.items() if sign in " ".join(self.notes)]
         return found + [m.verdict for m in self.marks.values() if m.verdict in _VERDICTS]
 
     @property

@@ -11,7 +11,6 @@ from ..assignment import Assignment
 from .submissions import Submission
 
 LEDGER, _VERSION = "ledger.json", 1
-_ERROR_KEY = "trouble"  # what the file calls a submission's `error`
 Row = dict[str, str]
 
 
@@ -46,8 +45,6 @@ class Ledger:
 
     def write(self, folder: Path) -> None:
         listed = [vars(s) | {"student": s.student and s.student.id} for s in self.submissions]
-        for entry in listed:
-            entry[_ERROR_KEY] = entry.pop("error")
         record = {"version": _VERSION} | vars(self) | {"submissions": listed}
         write_whole(folder / LEDGER, json.dumps(record).encode())
 
@@ -61,8 +58,7 @@ class Ledger:
             if record.pop("version") > _VERSION:
                 raise OSError(f"{path} was written by a later release. Upgrade rl_lessons.")
             listed = [own | {"student": students[own["student"]]} for own in record["submissions"]]
-            submissions = [Submission(error=entry.pop(_ERROR_KEY), **entry) for entry in listed]
-            return cls(**record | {"submissions": submissions})
+            return cls(**record | {"submissions": [Submission(**entry) for entry in listed]})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"{path} is damaged ({error!r}). Restore it from a backup, or delete it and grade "

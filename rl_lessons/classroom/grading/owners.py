@@ -24,7 +24,7 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
-def _either(*groups: list[Student]) -> list[Student]:
+def _intersection_or_union(*groups: list[Student]) -> list[Student]:
     """Those in every group that has anyone, or failing that, in any."""
     everyone = list({student.id: student for group in groups for student in group}.values())
     return [s for s in everyone if all(s in group for group in groups if group)] or everyone
@@ -66,7 +66,7 @@ class Owners:
         words = re.findall(r"(?<![^/])\d{3,4}(?![^_ -])", "/".join(stems))
         words += [w for stem in stems for w in re.split(r"[_ -]", stem) if _is_distinct(w)]
         hinted = [s for word in words for s in self._ids.get(word.casefold(), [])]
-        return Claim(_either(hinted, ticket))
+        return Claim(_intersection_or_union(hinted, ticket))
 
     def within(self, source: str, claim: Claim) -> Claim:
         """For a file in a folder or a zip called `source`, which may itself be one student's."""
@@ -78,7 +78,7 @@ class Owners:
     def _by_platform(self, part: str, ticket: list[Student]) -> Claim | None:
         if found := _MOODLE.match(part):  # its number is no student's id, but a worksheet has it
             by_number = self._moodle.get(f"Participant {found[2]}", [])
-            named = _either(self._names.get(_letters(found[1]), []), by_number)
+            named = _intersection_or_union(self._names.get(_letters(found[1]), []), by_number)
             late = None
         elif found := _CANVAS.match(part):
             by_name, late = self._names.get(_letters(found[1]), []), bool(found[2])
@@ -86,7 +86,7 @@ class Owners:
                 return Claim(self._canvas.get(found[3], by_name), late)
             # This roster's ids may not be Canvas's, so a name or a ticket must agree.
             by_id = self._ids.get(found[3], [])
-            named = _either(by_id, by_name or ticket)
+            named = _intersection_or_union(by_id, by_name or ticket)
             if not by_name and (by_start := self._by_start(part)):
                 named = by_start
         else:

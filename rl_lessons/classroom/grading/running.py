@@ -45,7 +45,7 @@ def execute(
             if isinstance(result, list):  # an error's name and text
                 seconds = limits.in_all if label in problems else limits.seconds
                 slow = f"ran for over {seconds:g} s, and was stopped"
-                why = slow if index in attempt.slow else _described(result, limits)
+                why = slow if index in attempt.slow else _describe_error(result, limits)
                 execution.notes.append(f"{label} {why}.")
                 result = f"It {why}."
             if label in problems:
@@ -64,7 +64,7 @@ def execute(
     return execution
 
 
-def _described(error: list[Any], limits: Limits) -> str:
+def _describe_error(error: list[Any], limits: Limits) -> str:
     text = ": ".join(" ".join(str(part)[:200].split()) for part in error[:2])
     if "MemoryError" in text or "can't allocate memory" in text:
         return f"asked for over {limits.megabytes} MB of memory"
