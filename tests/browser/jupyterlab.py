@@ -17,14 +17,18 @@ CHROMIUM = (
 )
 PATIENCE = 240_000  # milliseconds: a limit on hanging, not a measure of speed
 WIDGET = ".jp-OutputArea .rl-explorer"
+_KERNEL_IS_IDLE = (
+    "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+)
 
 
 @contextlib.contextmanager
 def server(folder):
     """Yields Jupyter's record of itself: url, token, hostname. The user's settings play no part."""
     command = [sys.executable, "-m", "rl_lessons", "lab", "lessons"]
-    private = ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR"]
-    folders = {name: str(folder / "jupyter") for name in [*private, "JUPYTERLAB_WORKSPACES_DIR"]}
+    private = ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_WORKSPACES_DIR"]
+    folders = dict.fromkeys(private, str(folder / "jupyter"))
+    folders["JUPYTERLAB_SETTINGS_DIR"] = str(folder / "settings")
     options = ["--no-browser", "--port=0", "--LabApp.expose_app_in_browser=True"]
     with open(folder / "log", "w") as log:
         process = subprocess.Popen(
@@ -36,7 +40,7 @@ def server(folder):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"JupyterLab did not start:\n{(folder / 'log').read_text()}")
             time.sleep(0.05)
-        yield record
+        yield record | {"settings": folder / "settings"}
     finally:
         process.terminate()
         try:
@@ -71,15 +75,24 @@ def new_page(chromium, width=1400, height=1000):
 
 def visit(page, info, path=""):
     page.goto(f"{info['url']}{path}?token={info['token']}")
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
-    )
+    page.wait_for_function(_KERNEL_IS_IDLE)
 
 
 def open_notebook(page, info, path):
-    """In a workspace of its own, so that no earlier test's tabs come back."""
+    """As the only tab. JupyterLab takes seconds to load, so a page that has it goes on with it."""
     inside = path.relative_to(info["root_dir"]).as_posix()
-    visit(page, info, f"lab/workspaces/{uuid.uuid4().hex}/tree/{inside}")
+    if not page.evaluate("'jupyterapp' in window"):
+        visit(page, info, f"lab/workspaces/{uuid.uuid4().hex}/tree/{inside}")
+        return
+    page.evaluate(
+        """async path => {
+            const tabs = [...jupyterapp.shell.widgets('main')];
+            await (await jupyterapp.commands.execute('docmanager:open', {path})).revealed;
+            tabs.forEach(tab => tab.dispose());
+        }""",
+        inside,
+    )
+    page.wait_for_function(_KERNEL_IS_IDLE)
 
 
 def open_cells(page, info, path, *cells):

@@ -126,6 +126,7 @@ def live_faults(page, info, path, look=lambda number: None):
             moved.append(number)
         look(number)
 
+    page.goto("about:blank")  # which ends any presentation
     jupyterlab.open_notebook(page, info, path)
     assert jupyterlab.run_all(page) == []
     present(page)

@@ -39,6 +39,7 @@ def test_saved_and_opened_without_its_kernel_it_shows_its_pictures(lab, info, pa
     page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     lab.expect(page.get_by_role("slider").first).to_be_enabled()
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.goto("about:blank")
     lab.open_notebook(page, info, path)
     lab.expect(page.locator(".jp-RenderedImage img")).to_be_visible(timeout=30_000)
     assert page.get_by_text("Error displaying widget").count() == 0

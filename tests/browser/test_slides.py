@@ -9,7 +9,7 @@ from rl_lessons.classroom.slides.pages import slides_page
 from rl_lessons.classroom.slides.planning import plan
 from rl_lessons.classroom.slides.writing import DECK, write_slides
 from rl_lessons.course.table import LESSONS
-from tests.sweeps import sweep, sweep_lessons
+from tests.sweeps import EACH_LESSON, sweep
 
 pytestmark = pytest.mark.browser
 
@@ -50,15 +50,19 @@ def assert_fits(lab, slides, info, page, deck):
     assert slides.deck_faults(page, deck) == []
 
 
-@pytest.mark.parametrize("label", sweep_lessons(sample=["05"], watches=WATCHES))
+@pytest.mark.full(*WATCHES)
+@pytest.mark.parametrize("label", EACH_LESSON)
 def test_every_saved_slide_fits(lab, slides, info, page, folder, label):
     assert_fits(lab, slides, info, page, written(folder, label, DECK))
 
 
-@pytest.mark.full(*WATCHES, "notebooks/notation.ipynb")
 def test_the_notations_slides_fit(lab, slides, info, page, folder):
     write_slides(folder, [], print)
     assert_fits(lab, slides, info, page, folder / f"notation{DECK}")
+
+
+def test_every_html_slide_fits_and_needs_no_other_file(slides, page, gae):
+    assert slides.html_faults(page, gae) == []
 
 
 def test_that_check_notices_what_is_wrong(slides, page, tmp_path):
