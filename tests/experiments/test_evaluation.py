@@ -191,6 +191,7 @@ def test_every_episode_is_cut_at_max_steps(kind, caplog):
 
 
 def test_long_episodes_that_do_end_are_not_cut(caplog):
+    caplog.set_level("WARNING", "rl_lessons")  # a command that ran earlier may have set it to INFO
     run = train(Clock(1100), steps=1100, envs=1, rollout=1100, epochs=1, seeds=1)
     assert run.evaluate(1) == 1100  # since training's were as long
 

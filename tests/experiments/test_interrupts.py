@@ -18,7 +18,7 @@ import rl_lessons as rl
 from rl_lessons.agents._job import TrainingJob
 
 torch.set_num_threads(2)
-from rl_lessons import course
+from rl_lessons.course import lesson00 as lesson
 
 TINY, collect, rollouts = {TINY}, TrainingJob.collect, []
 
