@@ -48,8 +48,8 @@ _FAULTS = """(roots, smallest) => {
             faults.add(`${element.className || element.tagName} hides ${wide} x ${tall} pixels`);
         const hasText = [...element.childNodes].some(n => n.nodeType == 3 && n.data.trim());
         const small = hasText && parseFloat(style.fontSize) < smallest;
-        if (small && !inFormula && !element.closest('.jupyter-widgets'))
-            faults.add(`text of ${style.fontSize}`);
+        if (small && !inFormula && !element.closest('.rl-explorer'))
+            faults.add(`text of ${style.fontSize}: ${element.outerHTML.slice(0, 80)}`);
         if (element.matches('img') && !element.naturalWidth) faults.add('a broken picture');
     }
 }"""
