@@ -25,6 +25,7 @@ dependencies:
   - scipy>=1.14
   - mpmath>=1.3
   - hatchling>=1.27
+  - jupytext>=1.17
   - distributed>=2025.1
   - pip
   - pip:
