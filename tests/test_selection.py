@@ -1,6 +1,7 @@
 """Which tests each option runs, in a small repository of the test's own."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -24,11 +25,13 @@ REST = {f"test_sweep[{label}]" for label in LESSONS if label != "04"}
 
 
 @pytest.fixture
-def run(pytester):
+def run(pytester, monkeypatch):
     """Commits a change to `changed`, and returns the names of the tests that then pass."""
     pytester.makeini("[pytest]\naddopts = --import-mode=importlib")
     own = {f"tests/lessons/test_{name}": f"def test_{name}(): ..." for name in ("gae", "td")}
     pytester.makepyfile(a_test=SWEEP, **own)
+    for path in own:  # or pytest would take the real modules of these names, if they are loaded
+        monkeypatch.delitem(sys.modules, path.replace("/", "."), raising=False)
 
     def commit(*paths):
         for path in map(pytester.path.joinpath, paths):

@@ -1,4 +1,4 @@
-"""Exercises on replay in proportion to surprise."""
+"""Exercises on prioritized replay."""
 
 import math
 from collections.abc import Callable, Iterator

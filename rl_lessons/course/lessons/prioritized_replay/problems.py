@@ -1,4 +1,4 @@
-"""Graded problems on replay in proportion to surprise."""
+"""Graded problems on prioritized replay."""
 
 from collections.abc import Iterator
 from dataclasses import replace
