@@ -3,6 +3,7 @@
 A label, such as "05" or "F1", names a lesson for ever and says nothing about its place.
 """
 
+import functools
 import importlib
 import re
 import tomllib
@@ -63,8 +64,13 @@ def _read(path: Path) -> dict[str, Any]:
     return tomllib.loads(path.read_text("utf-8"))
 
 
+@functools.cache
+def _lesson(name: str) -> Lesson:
+    return Lesson(name, **_read(HERE / "lessons" / name / "lesson.toml"))
+
+
 def _lessons(names: Iterable[str]) -> list[Lesson]:
-    return [Lesson(name, **_read(HERE / "lessons" / name / "lesson.toml")) for name in names]
+    return [_lesson(name) for name in names]
 
 
 _COURSE = _read(HERE / "course.toml")
