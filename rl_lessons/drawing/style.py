@@ -36,7 +36,7 @@ _STYLE = {
     "axes.spines.right": False,
     "lines.linewidth": 2.2,
     "legend.frameon": False,
-    "legend.fontsize": 11,
+    "legend.fontsize": 11.5,
 }
 _LINE = 0.3  # inches of height for a line of text above or below the panels
 _drawing = threading.RLock()  # JupyterLab handles widget messages on a thread of their own
@@ -69,7 +69,7 @@ def add_legends(axes: Sequence[Axes]) -> None:
     figure: Any = axes[0].figure
     for ax in axes:
         if labels := ax.get_legend_handles_labels()[1]:
-            fits = sum(len(label) + 7 for label in labels) <= 116 / len(axes)
+            fits = sum(len(label) + 7 for label in labels) <= 111 / len(axes)
             below = matplotlib.transforms.offset_copy(ax.transAxes, figure, y=-34, units="points")
             ax.legend(
                 loc="upper center",
