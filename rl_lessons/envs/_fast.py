@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..blocks._fast.kernels import kernel, usable
-from .control import _THETA_THRESHOLD, _X_THRESHOLD, CartPole, Pendulum
+from .control import _THETA_THRESHOLD, _X_THRESHOLD, CartPole, CartPoleNoVelocity, Pendulum
 from .world import World
 
 _SIGNATURE = "(f8[:, ::1], {}[::1], f8, f8[:, ::1], f8[::1], b1[::1])"
@@ -55,6 +55,7 @@ def _pendulum(
 
 # Not their subclasses, whose rules may differ.
 _KERNELS = {CartPole: (_cart_pole, CartPole.step), Pendulum: (_pendulum, Pendulum.step)}
+_KERNELS[CartPoleNoVelocity] = _KERNELS[CartPole]
 
 
 def compiled_step(world: World, state: Tensor, action: Tensor) -> tuple[Tensor, ...] | None:

@@ -15,7 +15,7 @@ from ..blocks.errors import ShapeError
 from ._backlog import Backlog
 from ._copies import MOST_COPIES, Copies, Outcome, WorldCopies
 from ._wrappers import Statistics, load_statistics, read_statistics
-from .control import CartPole, Pendulum
+from .control import CartPole, CartPoleNoVelocity, Pendulum
 from .exact import Corridor, RandomWalk, Treadmill
 from .language import refuse_language_world
 from .maze import Maze
@@ -27,6 +27,7 @@ Seeds: TypeAlias = int | Iterable[int]
 
 WORLDS: dict[str, Callable[[], World]] = {
     "CartPole-v1": CartPole,
+    "CartPoleNoVelocity-v1": CartPoleNoVelocity,
     "Pendulum-v1": Pendulum,
     "Maze": Maze,
     "Corridor": Corridor,

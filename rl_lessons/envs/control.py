@@ -50,6 +50,18 @@ class CartPole(TimeLimited):
 
 
 @dataclass(frozen=True)
+class CartPoleNoVelocity(CartPole):
+    """The agent sees only position and angle, so it must remember to tell which way they move."""
+
+    observation_space = Space(
+        low=CartPole.observation_space.low[::2], high=CartPole.observation_space.high[::2]
+    )
+
+    def observe(self, state: Tensor) -> Tensor:
+        return state[..., ::2]
+
+
+@dataclass(frozen=True)
 class Pendulum(TimeLimited):
     """Swing a rod upright with a torque in [-2, 2]. Angle, speed and torque all cost reward.
 
