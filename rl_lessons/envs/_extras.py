@@ -14,7 +14,9 @@ class Extra(NamedTuple):
 
 
 EXTRAS = {
-    "box2d": Extra(("Box2D",), "gymnasium[box2d]", "LunarLander and the other Box2D tasks"),
+    "box2d": Extra(
+        ("Box2D", "pygame"), "gymnasium[box2d]", "LunarLander and the other Box2D tasks"
+    ),
     "mujoco": Extra(
         ("mujoco", "imageio"), "gymnasium[mujoco]", "Hopper and the other MuJoCo tasks"
     ),

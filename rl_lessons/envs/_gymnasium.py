@@ -14,6 +14,7 @@ from torch import Tensor
 from ..blocks._devices import moved
 from ._cloning import clone
 from ._copies import Outcome, copy_seed
+from ._ids import make_by_id
 from ._old_gym import OldGym
 from ._wrappers import layers
 from .spaces import Space
@@ -21,11 +22,11 @@ from .spaces import Space
 
 def make(name: str, **keywords: Any) -> gymnasium.Env[Any, Any]:
     try:
-        return gymnasium.make(name, **keywords)
+        return make_by_id(name, **keywords)
     except (gymnasium.error.Error, ImportError) as error:
         raise ValueError(
             f"Gymnasium cannot make {name!r}: {error} "
-            "Our own worlds are Maze, Corridor, RandomWalk and Treadmill."
+            "Our own worlds are Maze, Corridor, RandomWalk, Treadmill and CartPoleNoVelocity-v1."
         ) from error
 
 

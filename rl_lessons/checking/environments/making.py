@@ -11,6 +11,8 @@ import gymnasium
 
 from ..._loading import load_target, user_traceback
 from ...envs._cloning import clone
+from ...envs._extras import MissingExtra
+from ...envs._ids import make_by_id
 from ...envs._wrappers import layers, load_statistics, read_statistics, statistics_restored
 from ...envs.collector import WORLDS
 from ...envs.language import refuse_language_world
@@ -76,7 +78,9 @@ class _WrongId(ValueError):
 
 def _registered(name: str) -> Any:
     try:
-        return gymnasium.make(name, disable_env_checker=True)
+        return make_by_id(name, disable_env_checker=True)
+    except MissingExtra as error:
+        raise _WrongId(str(error)) from None
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         advice = (
             " For an id that your own module registers, write module:Name-v0. Or name a function "
