@@ -10,6 +10,7 @@ from typing import Any
 
 from . import __version__
 from .commands.audit_options import add_audit
+from .commands.benchmark_options import add_benchmark
 from .commands.class_options import add_class
 from .commands.env_options import add_check_env
 from .commands.plot_options import add_plot
@@ -31,6 +32,7 @@ _COMMANDS = {
     "check-env": ("env_checking", "check_env"),
     "audit": ("auditing", "audit"),
     "bench": ("benchmarking", "bench"),
+    "benchmark": ("benchmark_tasks", "benchmark"),
     "class": ("teaching", "teach"),
 }
 
@@ -63,6 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_check_env(commands)
     add_audit(commands)
     _add_bench(commands)
+    add_benchmark(commands)
     add_class(commands)
 
     ours, theirs = _split(words)
@@ -78,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"rl-lessons {arguments.command}: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        resumes = arguments.command in ("train", "sweep", "class")
+        resumes = arguments.command in ("train", "sweep", "benchmark", "class")
         print(
             "Interrupted." + " The same command goes on from what was saved." * resumes,
             file=sys.stderr,
@@ -87,7 +90,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _add_bench(commands: Any) -> None:
-    bench = commands.add_parser("bench", help="time the library on the CPU, and on a GPU beside it")
+    bench = commands.add_parser(
+        "bench",
+        help="time the library on the CPU, and on a GPU beside it (for returns, see benchmark)",
+        description="This measures speed; `rl-lessons benchmark` measures returns.",
+    )
     bench.add_argument("--device", help="cpu, cuda or mps (default: the GPU, if there is one)")
     bench.add_argument("--json", action="store_true", help="print one JSON record, in seconds")
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from .functions import is_function_agent
 from .plans import FunctionPlan, Plan, find_agent, plan_from_text
 
 _LARGEST_FILE, _MOST_CELLS = 100_000, 1000
-_KEYS = ("agent", "env", "seeds", "steps", "network", "set", "grid")
+KEYS = ("agent", "env", "seeds", "steps", "network", "set", "grid")
 
 
 def whole_number(name: str, text: str) -> int:
@@ -32,12 +33,12 @@ def whole_number(name: str, text: str) -> int:
 def read_sweep(path: Path) -> dict[str, Plan | FunctionPlan]:
     """Each cell's plan, by a name such as "lam=0.9,lr=0.001"."""
     try:
-        return _cells(_document(path), path.parent)
+        return plans_in(read_document(path), path.parent)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _document(path: Path) -> dict[str, Any]:
+def read_document(path: Path, allowed: Sequence[str] = KEYS) -> dict[str, Any]:
     import yaml
 
     class Loader(yaml.BaseLoader):  # every value stays text, and is read as `--set` would read it
@@ -55,11 +56,12 @@ def _document(path: Path) -> dict[str, Any]:
         document = yaml.load(decoded(content).expandtabs(4).replace("\xa0", " "), Loader)
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"this is not valid YAML. {error}") from None
+    known = ", ".join(allowed)
     if not isinstance(document, dict):
-        raise ValueError(f"expected lines such as 'agent: ppo', with the keys {', '.join(_KEYS)}.")
-    if unknown := [key for key in document if key not in _KEYS]:
+        raise ValueError(f"expected lines such as 'agent: ppo', with the keys {known}.")
+    if unknown := [key for key in document if key not in allowed]:
         raise ValueError(
-            f"{unknown[0]!r} is not one of {', '.join(_KEYS)}. An agent's settings go under 'set', "
+            f"{unknown[0]!r} is not one of {known}. An agent's settings go under 'set', "
             "or with a list of values under 'grid'."
         )
     return document
@@ -71,7 +73,7 @@ def _located(target: str, folder: Path) -> str:
     return f"{folder / file}:{name}" if colon and (folder / file).is_file() else target
 
 
-def _cells(document: dict[str, Any], folder: Path) -> dict[str, Plan | FunctionPlan]:
+def plans_in(document: dict[str, Any], folder: Path) -> dict[str, Plan | FunctionPlan]:
     fixed, grid = (document.pop(key, None) or {} for key in ("set", "grid"))
     if not isinstance(fixed, dict) or not isinstance(grid, dict):
         raise ValueError("'set' and 'grid' each need indented lines such as 'lr: [0.001, 0.003]'.")
