@@ -188,7 +188,8 @@ class TrainingJob(BaseJob):
 
     def _features(self, obs: Tensor) -> Tensor:
         # Running statistics refuse NaN, which would stop every seed. `collect` reports it.
-        return self.observation_space._features(obs).nan_to_num(0, 0, 0)
+        space = self.observation_space
+        return space._map_vector(lambda x: x.nan_to_num(0, 0, 0), space._features(obs))
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "tail": self._tail, "scale": self.action_scale.state()}

@@ -1,6 +1,7 @@
 """`network=`: the user's module as an agent's actor and critics, and in a saved policy."""
 
 import copy
+import functools
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..envs.spaces import Space
+from ._image_network import ImageNetwork
 from ._job import TrainingJob
 from ._layers import Mlp, Network, NewNetwork
 from ._rng import BatchedRng
@@ -54,13 +56,20 @@ def network_settings(settings: Mapping[str, Any], fields: Collection[str]) -> Ma
 def network_builder(
     job: TrainingJob, make_net: MakeNet | None, *, normalized: bool = False, imagined: bool = False
 ) -> NewNetwork:
-    """`Mlp.new`, or a function like it that builds the user's module.
+    """`Mlp.new`, or a function like it that builds a network for images, or the user's module.
 
     That one takes from `sizes` the number of outputs, and whether an action comes in too.
     """
-    if make_net is None:
-        return Mlp.new
     space = job.observation_space
+    if imagined and space._images:
+        raise ValueError(
+            "imagination's model predicts the next observation with an MLP, which cannot draw "
+            "images. Try sac, or wrap the environment in gymnasium.wrappers.FlattenObservation."
+        )
+    if make_net is None:
+        for image in space._images:
+            image.require_order()
+        return functools.partial(ImageNetwork.new, space) if space._images else Mlp.new
     if space.n and (normalized or imagined):
         raise ValueError(
             "A network gets a Discrete observation as an index, which cannot be "

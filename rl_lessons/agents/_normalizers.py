@@ -38,6 +38,22 @@ class BatchedMeanStd(RunningMeanStd):
         return normalize_obs(x, self.mean, self.var, clip)
 
 
+class ObsMeanStd(BatchedMeanStd):
+    """Of an agent's observations. It leaves images alone, since the network scales those."""
+
+    def __init__(self, job: TrainingJob, merge_moments: Callable[..., Any] | None) -> None:
+        self.space = job.observation_space
+        super().__init__(job.num_seeds, max(self.space._floats, 1), merge_moments)
+        self.to(job.device)
+
+    def update_batched(self, x: Tensor) -> None:
+        if self.space._floats:
+            super().update_batched(self.space._vector(x))
+
+    def normalize_batched(self, x: Tensor, clip: float = OBS_CLIP) -> Tensor:
+        return self.space._map_vector(lambda x: normalize_obs(x, self.mean, self.var, clip), x)
+
+
 def normalize_obs(x: Tensor, mean: Tensor, var: Tensor, clip: float = OBS_CLIP) -> Tensor:
     """`RunningMeanStd.normalize`, for statistics that broadcast over the batch."""
     z = (x.to(mean.device) - mean) / (var + 1e-8).sqrt()

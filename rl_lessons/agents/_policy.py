@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 
 from ..blocks._devices import moved
-from ..blocks._inputs import TensorLike, as_tensor
 from ..blocks.errors import ShapeError
+from ..envs._compound_spaces import MultiDiscrete
+from ..envs._nested import Nested, leaves
+from ..envs._space_conversion import space_from_state
 from ..envs.spaces import Space
 from ._action_scale import ActionScale
+from ._image_network import ImageNetwork, default_network
 from ._job import TrainingJob
 from ._layers import Mlp, Network
 from ._migration import migrated
@@ -25,17 +28,19 @@ class Policy:
 
     It takes raw observations, `[seeds, batch, ...]`, and gives actions in the environment's own
     units, on the observations' device. `policy[seed]` takes any observations and has no seed axis.
+    A Dict's or a Tuple's observations are a dict or a tuple of such batches.
     """
 
     def __init__(self, state: Mapping[str, Any]) -> None:
         self._state = state = migrated(state)
         self.seeds: tuple[int, ...] = tuple(state["seeds"])
-        self.observation_space = Space(**state["observations"])
-        self.action_space = Space(**state["actions"])._typed(state["action_type"])
+        self.observation_space = space_from_state(state["observations"])
+        self.action_space = space_from_state(state["actions"], state["action_type"])
         self._scale = ActionScale.from_state(self.action_space, state.get("action_scale"))
         self._networks: list[Network] = []  # the actor, and then the critics
         if "modules" not in state:  # the user's are code, which a state never holds
-            self._set_networks(Mlp(weights, state["activation"]) for weights in state["networks"])
+            space, activation = self.observation_space, state["activation"]
+            self._set_networks(default_network(space, x, activation) for x in state["networks"])
 
     def _set_networks(self, networks: Iterable[Network]) -> None:
         self._networks = [network.requires_grad_(False).eval() for network in networks]
@@ -68,7 +73,7 @@ class Policy:
         reward_std = torch.ones(job.num_seeds, 1) if reward_std is None else reward_std
         networks = [actor, *critics]
         weights = [[snapshot(x) for x in network.tensors()] for network in networks]
-        if isinstance(actor, Mlp):
+        if isinstance(actor, Mlp | ImageNetwork):
             kind: dict[str, Any] = {"activation": actor.activation}
         else:
             networks = list(map(with_weights, networks, weights))
@@ -98,25 +103,27 @@ class Policy:
         return f"<Policy of {len(self.seeds)} seeds, from {spaces}>"
 
     @torch.autocast("cpu", enabled=False)
-    def __call__(self, obs: TensorLike) -> Tensor:
+    def __call__(self, obs: Nested) -> Tensor:
         """The most likely action, or the median of a continuous one."""
-        obs, space = as_tensor("obs", obs), self.action_space
+        obs, space = self.observation_space._tensors(obs), self.action_space
         action = self._scale(self._unscaled_action(self._preprocess(obs)))
-        if not space.n:
+        if not space._discrete:
             action = space._clip(action if space._dtype.kind == "f" else action.round())
-        return moved(action, obs.device)
+        return moved(action, leaves(obs)[0].device)
 
     @torch.autocast("cpu", enabled=False)
-    def value(self, obs: TensorLike) -> Tensor:
+    def value(self, obs: Nested) -> Tensor:
         """What the critic expects from here, `[seeds, batch]`, in the environment's rewards."""
-        x = self._preprocess(obs := as_tensor("obs", obs))
-        actor, *critics = self._networks
+        if not self._state.get("has_values", True):
+            raise ValueError("This policy only imitates, so it has no values. Use run.evaluate().")
+        x = self._preprocess(obs := self.observation_space._tensors(obs))
+        (actor, *critics), device = self._networks, leaves(obs)[0].device
         if not critics:
-            return moved(actor(x).amax(-1), obs.device)
-        takes_action = critics[0].num_inputs > x.shape[-1]
+            return moved(actor(x).amax(-1), device)
+        takes_action = critics[0].num_inputs > self.observation_space.size
         inputs = (x, self._unscaled_action(x)) if takes_action else (x,)
         values = torch.stack([critic(*inputs)[..., 0] for critic in critics]).amin(0)
-        return moved(values * self._state["reward_std"].to(values), obs.device)
+        return moved(values * self._state["reward_std"].to(values), device)
 
     def __getitem__(self, seed: int) -> "OneSeed":
         if seed not in self.seeds:
@@ -136,31 +143,35 @@ class Policy:
             policy._set_networks(with_weights(network, weights, own) for network, weights in pairs)
         return OneSeed(policy)
 
-    def _preprocess(self, obs: Tensor) -> Tensor:
+    def _preprocess(self, obs: Nested) -> Tensor:
         if not self._networks:
             raise ValueError(
                 "This policy was trained with network=, and a run's folder holds no code. Pass the "
                 "same function again: rl.load_run(folder, network=make_net)."
             )
-        shape = self.observation_space.shape
-        if obs.ndim != 2 + len(shape) or (len(obs), *obs.shape[2:]) != (len(self.seeds), *shape):
-            expected = ", ".join(map(str, [len(self.seeds), "batch", *shape]))
-            raise ShapeError(
-                f"obs has shape {list(obs.shape)}, but must be [{expected}], with seeds first. "
-                f"For one seed and any observations, use policy[{self.seeds[0]}](obs)."
-            )
-        obs, space = obs.detach().cpu(), self.observation_space
-        x = space._features(obs)
-        if not (x.sum(-1) == 1 if space.n else x.isfinite()).all():
-            allowed = f"integers from {space.low:.0f} to {space.high:.0f}" if space.n else "finite"
-            raise ValueError(f"Observations must be {allowed}.")
-        x = normalize_obs(x, *self._state["obs_rms"]) if self._state["obs_rms"] else x
-        return (
-            x.to(next(self._networks[0].parameters()).dtype) if "activation" in self._state else x
-        )
+        space, batch = self.observation_space, leaves(obs)[0].shape[1:2]
+
+        def checked(part: Space, name: str, x: Tensor) -> Tensor:
+            if not batch or x.shape != (len(self.seeds), *batch, *part.shape):
+                expected = ", ".join(map(str, [len(self.seeds), "batch", *part.shape]))
+                raise ShapeError(
+                    f"{name} has shape {list(x.shape)}, but must be [{expected}], with seeds "
+                    f"first. For one seed and any observations, use policy[{self.seeds[0]}](obs)."
+                )
+            part._check_values(name, x := x.detach().cpu())
+            return x
+
+        x = space._features(space._each(checked, obs))
+        if statistics := self._state["obs_rms"]:
+            x = space._map_vector(lambda floats: normalize_obs(floats, *statistics), x)
+        if "activation" in self._state and not space._images:
+            return x.to(next(self._networks[0].parameters()).dtype)
+        return x
 
     def _unscaled_action(self, x: Tensor) -> Tensor:
         out = self._networks[0](x)
+        if isinstance(self.action_space, MultiDiscrete):
+            out = self.action_space._logits(out)
         if self._state["output"] == "scores":
             return out.argmax(-1)
         if self._state["output"] == "pre_tanh":
@@ -171,25 +182,32 @@ class Policy:
 class OneSeed:
     """One seed's policy, for one observation or any batch of them."""
 
+    _takes_batches = True
+
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
-    def __call__(self, obs: TensorLike) -> Any:
-        """Actions: a tensor for a tensor, and otherwise numpy, ready for `env.step`."""
-        action = self._apply(self._policy, obs)
-        return (
-            action
-            if isinstance(obs, Tensor)
-            else self._policy.action_space._cast(action.numpy())[()]
-        )
+    def __call__(self, obs: Nested) -> Any:
+        """Actions: a tensor for tensors, and otherwise numpy, ready for `env.step`."""
+        action, space = self._apply(self._policy, obs), self._policy.observation_space
+        if all(leaves(space._each(lambda _, __, x: isinstance(x, Tensor), obs))):
+            return action
+        return self._policy.action_space._cast(action.numpy(force=True))[()]
 
-    def value(self, obs: TensorLike) -> Tensor:
+    def value(self, obs: Nested) -> Tensor:
         return self._apply(self._policy.value, obs)
 
-    def _apply(self, method: Any, obs: TensorLike) -> Tensor:
-        obs, shape = as_tensor("obs", obs), self._policy.observation_space.shape
-        leading = obs.shape[: max(obs.ndim - len(shape), 0)]
-        if obs.shape[len(leading) :] != shape:
-            raise ShapeError(f"obs has shape {list(obs.shape)}, but must end in {list(shape)}.")
-        result = method(obs.reshape(1, -1, *shape))
+    def _apply(self, method: Any, obs: Nested) -> Tensor:
+        space = self._policy.observation_space
+        leading = space._leading(obs := space._tensors(obs))
+
+        def batched(part: Space, name: str, x: Tensor) -> Tensor:
+            if x.shape != (*leading, *part.shape):
+                same = "" if part is space else ", after the same batch as the other parts"
+                raise ShapeError(
+                    f"{name} has shape {list(x.shape)}, but must end in {list(part.shape)}{same}."
+                )
+            return x.reshape(1, -1, *part.shape)
+
+        result = method(space._each(batched, obs))
         return result.reshape((*leading, *result.shape[2:]))

@@ -93,9 +93,7 @@ class SeedModules:
 
     def _raw(self, features: Tensor) -> Tensor:
         """The agent keeps every observation as a vector of floats. This undoes that."""
-        if self.space.n:
-            return features.argmax(-1) + self.space.start
-        return features.reshape(*features.shape[:2], *self.space.shape).to(self._template.dtype)
+        return self.space._raw(features).to(self._template.dtype)
 
     def _together(self, tensors: list[Tensor], obs: Tensor, learning: bool) -> list[Tensor]:
         def run(obs: Tensor, *tensors: Tensor) -> list[Tensor]:
@@ -172,7 +170,7 @@ class UserNetwork(nn.Module):
         out, *buffers = self.seed_modules.run(tensors, x, learning, self._calls)
         for old, new in zip(tensors[len(self._parameters) :], buffers, strict=True):
             old.copy_(new.detach())
-        return out.to(x.dtype)
+        return out.to(x.dtype if x.is_floating_point() else torch.get_default_dtype())
 
     def get_extra_state(self) -> int:
         return self._calls

@@ -14,7 +14,7 @@ from ..blocks.returns import gae
 from ._actors import StochasticActor
 from ._job import TrainingJob
 from ._networks import MakeNet, network_builder
-from ._normalizers import BatchedMeanStd, RewardNormalizer
+from ._normalizers import ObsMeanStd, RewardNormalizer
 from ._policy import Policy
 from ._settings import Count, Depth, Fraction, Limit, Positive, Weight, Width, check_settings
 
@@ -87,7 +87,7 @@ class Agent:
 
         self.job, self.config, self.gae, self.update = job, config, gae, update
         self.actor, self.critic, self.optimizer = actor, critic, optimizer
-        self.obs_rms = BatchedMeanStd(job.num_seeds, sizes[0], merge_moments).to(job.device)
+        self.obs_rms = ObsMeanStd(job, merge_moments)
         self.obs_rms.update_batched(job.obs)
         self.reward_normalizer = RewardNormalizer(job, config.gamma, merge_moments, forward_filter)
         names = "actor", "critic", "optimizer", "obs_rms", "reward_normalizer"

@@ -11,8 +11,8 @@ from ..blocks.gaussians import gaussian_log_prob
 from ..blocks.returns import gae
 from . import ppo
 from ._job import TrainingJob
-from ._layers import Mlp
-from ._networks import MakeNet
+from ._layers import Network
+from ._networks import MakeNet, network_builder
 from ._normalizers import RewardNormalizer
 from ._policy import Policy
 from ._settings import Fraction, Weight, Width
@@ -29,7 +29,7 @@ class Config(ppo.Config):
     bonus_gamma: Fraction = 0.99
 
 
-def prediction_error(predictor: Mlp, rnd_target: Mlp, obs: Tensor) -> Tensor:
+def prediction_error(predictor: Network, rnd_target: Network, obs: Tensor) -> Tensor:
     """Both the bonus and the predictor's loss. It falls only where the agent has been."""
     return (predictor(obs) - rnd_target(obs)).square().mean(-1)
 
@@ -48,9 +48,9 @@ def train(
     """The critic has two heads: one for the environment's reward, and one for the bonus."""
     blocks = gae, clipped_objective, gaussian_log_prob, merge_moments, forward_filter
     agent = ppo.Agent(job, config, *blocks, network, ("value_loss", "bonus_value_loss"))
-    sizes = job.layer_sizes(config, outputs=config.features)
-    rnd_target = Mlp.new(job.rng, sizes, "tanh").requires_grad_(False)
-    predictor = Mlp.new(job.rng, sizes, "tanh")
+    new_network, sizes = network_builder(job, None), job.layer_sizes(config, outputs=config.features)
+    rnd_target = new_network(job.rng, sizes, "tanh").requires_grad_(False)
+    predictor = new_network(job.rng, sizes, "tanh")
     predictor_optimizer = job.adam(predictor, lr=config.lr)
     bonus_normalizer = RewardNormalizer(job, config.bonus_gamma, merge_moments, forward_filter)
 

@@ -16,8 +16,8 @@ from ._cloning import clone
 from ._copies import Outcome, copy_seed
 from ._ids import make_by_id
 from ._old_gym import OldGym
+from ._space_conversion import action_space_of, observation_space_of, stated_channels
 from ._wrappers import layers
-from .spaces import Space
 
 
 def make(name: str, **keywords: Any) -> gymnasium.Env[Any, Any]:
@@ -185,12 +185,12 @@ class GymnasiumCopies:
                 vectors = [first, *(self._new() for _ in seeds[1:])]
                 self.groups: Sequence[_EnvList | _Vector] = [_Vector(one) for one in vectors]
             else:
-                Space._of(first.observation_space, "observation")  # before making many
+                observation_space_of(first.observation_space)  # before making many
                 every = [first, *(self._new() for _ in range(len(seeds) * envs - 1))]
                 self.groups = [_EnvList(every[i : i + envs]) for i in range(0, len(every), envs)]
             observations, actions = self.groups[0].spaces
-            self.observation_space = Space._of(observations, "observation")
-            self.action_space = Space._of(actions, "action")
+            self.observation_space = observation_space_of(observations, stated_channels(first))
+            self.action_space = action_space_of(actions)
             self.envs = self.groups[0].n
             self.wrapped: Sequence[Sequence[Any]] = [group.envs for group in self.groups]
             self._obs_type = np.int64 if self.observation_space.n else observations.dtype

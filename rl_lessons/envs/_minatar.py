@@ -55,6 +55,8 @@ class MinAtar(gymnasium.Env[np.ndarray, Any]):
         self.action_space = gymnasium.spaces.Discrete(len(self.actions))
         self.observation_space = gymnasium.spaces.Box(0, 1, self.game.state_shape(), np.uint8)
         self.render_mode = render_mode
+        if game == "seaquest":  # 10 by 10 by 10. The other games' shapes tell
+            self.metadata = self.metadata | {"channels": "last"}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
         super().reset(seed=seed)

@@ -1,0 +1,27 @@
+"""Observations of Dict and Tuple spaces, which are arrays nested in dicts and tuples."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+Nested: TypeAlias = Any
+"""A tensor or an array, or a dict or tuple of more of these."""
+
+
+def each(function: Callable[..., Any], first: Nested, *others: Nested) -> Nested:
+    """`function` of the arrays at each place, in the structure of `first`."""
+    if isinstance(first, tuple):
+        return tuple(each(function, *parts) for parts in zip(first, *others, strict=True))
+    if isinstance(first, Mapping):
+        return {key: each(function, x, *(y[key] for y in others)) for key, x in first.items()}
+    return function(first, *others)
+
+
+def leaves(nested: Nested) -> list[Any]:
+    found: list[Any] = []
+    each(found.append, nested)
+    return found
+
+
+def stacked(stack: Callable[[Any], Any], rows: Any) -> Nested:
+    """Rows of one structure as that structure, with `torch.stack` or `np.array` at each place."""
+    return each(lambda *column: stack(column), *rows)
