@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ._inputs import count
+from .buffers._nesting import mapped
 
 __all__ = ["set_seed_everywhere", "to_numpy"]
 
@@ -16,10 +17,10 @@ __all__ = ["set_seed_everywhere", "to_numpy"]
 def to_numpy(x: Any) -> Any:
     """A numpy copy of a tensor from any device, of a list of tensors, or of each field of a batch.
 
-    bfloat16, which numpy lacks, becomes float32.
+    A batch's dicts and tuples stay so. bfloat16, which numpy lacks, becomes float32.
     """
     if isinstance(x, Mapping):
-        return {name: to_numpy(value) for name, value in x.items()}
+        return mapped(to_numpy, x)
     if isinstance(x, Tensor):
         return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True).copy()
     if isinstance(x, list | tuple):

@@ -64,4 +64,5 @@ class EpisodeRecorder:
             gamma=self.gamma,
         )
         self._steps = []
-        return {**batch, "return": returns - returns.mean() if self.baseline else returns}
+        returns = returns - returns.mean() if self.baseline else returns
+        return {**self._fields.nested(batch), "return": returns}

@@ -1,6 +1,6 @@
-"""A store of equally shaped rows: one preallocated column a field."""
+"""A store of equally shaped rows: one preallocated column a field. An image's holds ids."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from .._devices import upload
 from .._fast.kernels import usable
 from .._fast.rows import Table
 from ._fields import Batch, common_length
-from ._store import Store
+from ._images import Images
+from ._store import Store, rewound_on_error
 
 
 def last_of_each(index: np.ndarray) -> np.ndarray:
@@ -23,6 +24,7 @@ class RowStore(Store):
     _data: Batch
     _table: Table | None
     """Where the columns lie, if they are packed side by side."""
+    _images: Sequence[Images] = ()
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -42,15 +44,19 @@ class RowStore(Store):
 
     @property
     def nbytes(self) -> int:
-        """The bytes reserved for the fields. With a capacity, the first add reserves them all."""
-        return sum(column.nbytes for column in self._data.values())
+        """The bytes reserved for the fields, with the images' frames and all their indices.
+
+        With a capacity, the first add reserves them all. Frames then get more if they need it.
+        """
+        frames = sum(images.frames.nbytes for images in self._images)
+        return frames + sum(column.nbytes for column in self._data.values())
 
     def _wrote_quickly(self, fields: Mapping[str, Any]) -> bool:
         """Store one row, if it has an obvious slot and needs no conversion that could lose it."""
         table, seen, capacity = self._table, self._seen, self.capacity
         if table is None or capacity is None or (seen >= capacity and self.eviction != "fifo"):
             return False
-        if (writes := table.checked(fields)) is None:
+        if self._images or (writes := table.checked(fields)) is None:
             return False
         slot = seen % capacity
         for column, value in writes:
@@ -64,10 +70,17 @@ class RowStore(Store):
         n = common_length(rows)
         if n == 0:
             return np.zeros(0, dtype=np.int64)
-        self._reserve(rows, self._held(self._seen + n))
-        slots = self._slots(n)
-        kept = last_of_each(slots) if n > 1 else np.zeros(1, dtype=np.int64)
-        kept = kept[slots[kept] >= 0]
+        self._make_room(rows, self._held(self._seen + n))
+        if not self._images:
+            return self._write_columns(rows, self._slots(n))
+        with rewound_on_error(self._rng):  # memory for frames can run out
+            slots = self._slots(n)
+            written = self._write_columns(self._with_ids(rows, _kept(slots)), slots)
+        self._tidy()
+        return written
+
+    def _write_columns(self, rows: Batch, slots: np.ndarray) -> np.ndarray:
+        n, kept = len(slots), _kept(slots)
         index = upload(slots[kept], self.device)
         chosen = slice(None) if np.array_equal(kept, np.arange(n)) else upload(kept, self.device)
         for name, value in rows.items():
@@ -75,6 +88,36 @@ class RowStore(Store):
             column[index] = _indexable(value)[chosen]
         self._seen += n
         return slots[kept]
+
+    def _with_ids(self, rows: Batch, kept: np.ndarray) -> Batch:
+        """Store the frames of the rows that are kept, and put an id in each image's place."""
+        rows, kept = dict(rows), np.sort(kept)
+        for images in self._images:
+            for name in images.names:
+                ids = np.zeros(len(rows[name]), np.int32)
+                ids[kept] = images.add(rows[name], kept)
+                rows[name] = upload(ids, self.device)
+        return rows
+
+    def _tidy(self) -> None:
+        for images in self._images:
+            images.frames.tidy([self._data[name][: len(self)] for name in images.names])
+
+    def _make_room(self, rows: Batch, needed: int) -> None:
+        """For so many rows like these. The first call fixes the fields."""
+        if self._data:
+            return self._reserve(self._data, needed)
+        try:
+            found = Images.among(rows, self.capacity)
+        except (MemoryError, ValueError) as error:
+            raise ValueError(
+                f"The frames of {self.capacity:,} rows need more memory than there is. "
+                "Lower the capacity, or store narrower types (images as uint8) with dtypes=."
+            ) from error
+        ids = torch.zeros(1, dtype=torch.int32, device=self.device)
+        self._reserve(rows | {name: ids for images in found for name in images.names}, needed)
+        self._images = found
+        return self._fields.fix(rows)
 
     def _reserve(self, rows: Batch, needed: int) -> None:
         if self._data and len(next(iter(self._data.values()))) >= needed:
@@ -94,9 +137,18 @@ class RowStore(Store):
         for name, column in self._data.items():
             data[name][: len(column)] = column
         self._data, self._table = data, table
-        self._fields.fix(rows)
 
     def _gather(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
+        """Copies of these fields, as they were added."""
+        if not (self._images or self._fields.layouts):
+            return self._gather_columns(slots, names)
+        batch = self._gather_columns(slots, self._fields.columns_of(names))
+        for images in self._images:
+            for name in batch.keys() & images.names:
+                batch[name] = upload(images.get(batch[name].cpu().numpy()), self.device)
+        return self._fields.nested(batch)
+
+    def _gather_columns(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
         if self._table is not None and slots.size <= self._table.most_rows and usable():
             return self._table.gather(slots, names)
         index = upload(slots.ravel(), self.device)
@@ -108,17 +160,46 @@ class RowStore(Store):
         return batch
 
     def _contents(self) -> dict[str, Any]:
-        return {"rows": {n: c[: len(self)].to("cpu", copy=True) for n, c in self._data.items()}}
+        rows = {n: c[: len(self)].to("cpu", copy=True) for n, c in self._data.items()}
+        if not self._images:
+            return {"rows": rows}
+        return {
+            "rows": rows,
+            "shapes": {name: tuple(shape) for name, shape in self._fields.shapes.items()},
+            "frames": [images.frames.state_dict() for images in self._images],
+        }
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         if not state["rows"] and not len(self):
             return
-        rows = self._fields.convert(state["rows"], batched=True)
-        if common_length(rows) != len(self):
-            raise ValueError(f"expected {len(self)} rows, found {common_length(rows)}")
-        self._reserve(rows, len(self))
+        if common_length(state["rows"]) != len(self):
+            raise ValueError(f"expected {len(self)} rows, found {common_length(state['rows'])}")
+        if "frames" in state or "shapes" in state:
+            rows = self._restore_frames(state)
+        else:  # any images are whole, as version 1 saved them
+            rows = self._fields.convert_columns(state["rows"])
+            self._make_room(rows, len(self))
+            rows = self._with_ids(rows, np.arange(len(self)))
         for name, value in rows.items():
             self._data[name][: len(self)] = value
+
+    def _restore_frames(self, state: Mapping[str, Any]) -> Batch:
+        blank = {name: torch.zeros(1, *shape) for name, shape in state["shapes"].items()}
+        self._make_room(self._fields.convert_columns(blank), len(self))
+        for images, saved in zip(self._images, state["frames"], strict=True):
+            images.frames.load_state_dict(saved)
+            for name in images.names:
+                images.frames.check(state["rows"][name].cpu().numpy())
+        for name, column in self._data.items():
+            if state["rows"][name].shape[1:] != column.shape[1:]:
+                raise ValueError(f"the rows of {name} have the wrong shape")
+        return state["rows"]
+
+
+def _kept(slots: np.ndarray) -> np.ndarray:
+    """Which of the rows that go to these slots are neither dropped nor at once overwritten."""
+    kept = last_of_each(slots) if len(slots) > 1 else np.zeros(1, dtype=np.int64)
+    return kept[slots[kept] >= 0]
 
 
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}

@@ -1,5 +1,6 @@
 """What every buffer shares: a capacity, a generator, an eviction rule and a saved state."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -12,7 +13,8 @@ from .._inputs import Seed, count, generator, option
 from ..errors import NotEnoughData
 from ._fields import Fields
 
-STATE_VERSION = 1
+STATE_VERSION = 2
+"""Version 2 adds "layouts" and "frames". A buffer that needs neither is still written as 1."""
 
 
 @contextmanager
@@ -55,7 +57,7 @@ class Store:
         return self._held(self._seen)
 
     def __repr__(self) -> str:
-        return f"<{self._kind}: {len(self)} of {self.capacity}, fields {list(self._fields.shapes)}>"
+        return f"<{self._kind}: {len(self)} of {self.capacity}, fields {self._fields.names}>"
 
     def _held(self, seen: int) -> int:
         return seen if self.capacity is None else min(seen, self.capacity)
@@ -79,24 +81,28 @@ class Store:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything, the generator included, that `torch.load` reads safely."""
-        return {
+        state = {
             "kind": self._kind,
-            "version": STATE_VERSION,
+            "version": 1,
             **self._settings(),
             "seen": self._seen,
             "generator": self._rng.bit_generator.state,
             "dtypes": dict(self._fields.dtypes),
             **self._contents(),
         }
+        layouts = dict(self._fields.layouts) if self._fields.shapes else {}
+        if layouts or "frames" in state:
+            state |= {"version": STATE_VERSION, "layouts": copy.deepcopy(layouts)}
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Become the saved buffer, on this one's device. The settings must be the same."""
         if not isinstance(state, Mapping) or state.get("kind") != self._kind:
             raise ValueError(f"This is not the result of {self._kind}.state_dict().")
-        if state.get("version") != STATE_VERSION:
+        if state.get("version") not in (1, STATE_VERSION):
             raise ValueError(
                 f"The state has format version {state.get('version')!r}, and this release reads "
-                f"version {STATE_VERSION}. Upgrade rl_lessons."
+                f"up to version {STATE_VERSION}. Upgrade rl_lessons."
             )
         for name, own in self._settings().items():
             if state.get(name, "nothing") != own:
@@ -110,7 +116,10 @@ class Store:
             loaded._rng.bit_generator.state = state["generator"]
             loaded._seen = count("seen", state["seen"], least=0)
             loaded._fields.dtypes = dict(state["dtypes"])
+            if state["version"] > 1:
+                loaded._fields.layouts = copy.deepcopy(dict(state["layouts"]))
             loaded._restore(state)
+            loaded._fields.nested(dict.fromkeys(loaded._fields.shapes, torch.empty(0)))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"The state is damaged, so nothing was loaded: {error!r}") from error
         vars(self).update(vars(loaded))

@@ -38,25 +38,31 @@ class EpisodeStore(Store):
 
     def add(self, /, *, obs: Any, **fields: Any) -> None:
         """Store one episode: `[T + 1, ...]` observations, and `[T, ...]` of every other field."""
-        episode = self._checked({"obs": obs, **fields})
+        columns = self._fields.convert({"obs": obs, **fields}, batched=True, longer="obs")
+        episode = self._checked(columns)
         slot = self._slots(1)[0]
         if slot >= 0:
             self._episodes[slot : slot + 1] = [episode]  # one past the end appends
         self._seen += 1
 
-    def _checked(self, fields: Mapping[str, Any]) -> Batch:
-        episode = self._fields.convert(fields, batched=True)
-        shape = list(episode["obs"].shape)
-        if _steps(episode) < 1:
-            raise ShapeError(f"obs has shape {shape}, but even one step has two observations.")
+    def _checked(self, episode: Batch) -> Batch:
+        first = next(filter(self._is_obs, episode), "obs")
+        shape, steps = list(episode[first].shape), len(episode[first]) - 1
+        if steps < 1:
+            raise ShapeError(f"{first} has shape {shape}, but even one step has two observations.")
         for name, value in episode.items():
-            if name != "obs" and len(value) != _steps(episode):
+            if len(value) != steps + self._is_obs(name):
                 raise ShapeError(
-                    f"obs has shape {shape} but {name} has shape {list(value.shape)}. obs needs "
-                    "exactly one row more: include the observation that the last step led to."
+                    f"{first} has shape {shape} but {name} has shape {list(value.shape)}. obs "
+                    "needs exactly one row more: include the observation that the last step led to."
                 )
+        # Observations come first, where `_steps` looks.
+        episode = {first: episode[first], **episode}
         self._fields.fix(episode)
         return {name: value.clone() for name, value in episode.items()}
+
+    def _is_obs(self, column: str) -> bool:
+        return self._fields.field_of(column) == "obs"
 
     def sample_paths(
         self,
@@ -80,10 +86,13 @@ class EpisodeStore(Store):
         steps = np.array([_steps(episode) for episode in chosen])
         starts = self._rng.integers((steps if balance_ends else steps - length) + 1)
         paths = list(zip(chosen, np.minimum(starts, steps - length), strict=True))
-        return {
-            name: torch.stack([e[name][t : t + length + (name == "obs")] for e, t in paths], dim=1)
-            for name in names
-        }
+        rows = {name: length + self._is_obs(name) for name in self._fields.columns_of(names)}
+        return self._fields.nested(
+            {
+                name: torch.stack([episode[name][t : t + n] for episode, t in paths], dim=1)
+                for name, n in rows.items()
+            }
+        )
 
     def sample_episodes(self, n_episodes: int, *, fields: Iterable[str] | None = None) -> Batch:
         """Whole episodes as `[T, n_episodes, ...]`, padded with zeros to the longest drawn.
@@ -98,17 +107,19 @@ class EpisodeStore(Store):
         chosen = [self._episodes[i] for i in self._rng.integers(len(self), size=n_episodes)]
         steps = np.array([_steps(episode) for episode in chosen])
         mask = upload(np.arange(steps.max())[:, None] < steps, self.device)
-        return {**{name: pad_sequence([e[name] for e in chosen]) for name in names}, "mask": mask}
+        columns = self._fields.columns_of(names)
+        padded = {name: pad_sequence([episode[name] for episode in chosen]) for name in columns}
+        return {**self._fields.nested(padded), "mask": mask}
 
     def _contents(self) -> dict[str, Any]:
         copies = [{n: v.to("cpu", copy=True) for n, v in e.items()} for e in self._episodes]
         return {"episodes": copies}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        self._episodes = [self._checked(episode) for episode in state["episodes"]]
+        self._episodes = [self._checked(self._fields.convert_columns(x)) for x in state["episodes"]]
         if len(self._episodes) != len(self):
             raise ValueError(f"expected {len(self)} episodes, found {len(self._episodes)}")
 
 
 def _steps(episode: Batch) -> int:
-    return len(episode["obs"]) - 1
+    return len(next(iter(episode.values()))) - 1

@@ -10,6 +10,7 @@ from .._devices import moved
 from .._inputs import Seed, TensorLike, as_floats, count, generator, number, same_shape
 from ..errors import NotEnoughData, ShapeError
 from ._fields import Batch
+from ._nesting import mapped
 from ._rows import RowStore
 from ._store import rewound_on_error
 
@@ -22,6 +23,7 @@ class ReplayBuffer(RowStore):
     When it is full, "fifo" overwrites the oldest row, "random" overwrites any row, and
     "reservoir" keeps every row ever added with equal probability. Rows are copied in and out.
     Floats are stored as torch's default dtype and other types as they come, unless `dtypes` says.
+    A field may be a dict or a tuple of arrays. A frame that several images share is stored once.
     """
 
     _kind = "ReplayBuffer"
@@ -92,12 +94,9 @@ def sample_mixed(
         for buffer, rng, n in zip((first, second), rngs, (batch_size - rest, rest), strict=True):
             if n:
                 buffer._require_items()
-                parts.append(buffer._gather(rng.integers(len(buffer), size=n), buffer._data))
+                parts.append(buffer._gather(rng.integers(len(buffer), size=n), buffer._fields.names))
         order = rngs[0].permutation(batch_size)
-        batch = {
-            name: torch.cat([part[name].to(first.device) for part in parts])[order]
-            for name in parts[0]
-        }
+        batch = mapped(lambda *xs: torch.cat([x.to(first.device) for x in xs])[order], *parts)
         if relabel is not None:
             (reward,) = as_floats(relabel=relabel(dict(batch)))
             expected = batch.get("reward", torch.empty(batch_size))
@@ -111,7 +110,7 @@ def _check_alike(first: ReplayBuffer, second: ReplayBuffer) -> None:
     ours, theirs = first._fields.shapes, second._fields.shapes
     if not ours or not theirs:
         return
-    if ours.keys() != theirs.keys():
+    if ours.keys() != theirs.keys() or first._fields.layouts != second._fields.layouts:
         raise ValueError(
             f"first has the fields {sorted(ours)} but second has {sorted(theirs)}. "
             "Store the same fields in both."

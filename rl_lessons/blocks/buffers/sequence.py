@@ -92,10 +92,11 @@ class SequenceBuffer(RowStore):
             number("gamma", gamma),
         )
         self._require_items()
-        if not {"reward", "next_obs"} <= self._data.keys() or "discount" in self._data:
+        names = self._fields.names
+        if "reward" not in self._data or "next_obs" not in names or "discount" in names:
             raise ValueError(
                 "sample_n_step needs the fields 'reward' and 'next_obs', and adds 'discount' "
-                f"itself, but the buffer has {list(self._data)}."
+                f"itself, but the buffer has {names}."
             )
         starts = self._rng.integers(len(self), size=batch_size)
         ahead = np.arange(min(n, len(self)))[:, None]
@@ -104,7 +105,7 @@ class SequenceBuffer(RowStore):
         stop[-1] = True
         k = stop.argmax(0) + 1
 
-        batch = self._gather(self._slot(starts), self._data)
+        batch = self._gather(self._slot(starts), names)
         batch |= self._gather(self._slot(starts + k - 1), ["next_obs", "terminated", "truncated"])
         (stored,) = as_floats(reward=self._gather(self._slot(steps), ["reward"])["reward"])
         rewards = widened(stored).movedim((0, 1), (-2, -1))
