@@ -39,6 +39,7 @@ from .checking.report import Report
 from .course.checks import assert_correct, audit, check
 from .envs.collector import Collector, from_old_gym
 from .envs.control import CartPole, Pendulum
+from .envs.datasets.dataset import Dataset
 from .envs.exact import Corridor, RandomWalk, Treadmill
 from .envs.language import LanguageWorld
 from .envs.language_model import TinyLanguageModel
@@ -69,6 +70,7 @@ __all__ = [
     "Collector",
     "Comparison",
     "Corridor",
+    "Dataset",
     "EnvReport",
     "EpisodeRecorder",
     "EpisodeStore",

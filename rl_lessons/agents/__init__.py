@@ -8,9 +8,26 @@ On the CPU, the networks and Adam run compiled loops with hand-written gradients
 They give what the torch code beside them gives, to rounding.
 """
 
-from . import dpo, dqn, grpo, imagination, meta_critic, ppo, ppo_rnd, reinforce, sac, td3
+from . import (
+    bc,
+    dagger,
+    dpo,
+    dqn,
+    grpo,
+    imagination,
+    meta_critic,
+    ppo,
+    ppo_rnd,
+    recurrent_ppo,
+    reinforce,
+    sac,
+    td3,
+    td3_bc,
+)
 
 __all__ = [
+    "bc",
+    "dagger",
     "dpo",
     "dqn",
     "grpo",
@@ -18,7 +35,9 @@ __all__ = [
     "meta_critic",
     "ppo",
     "ppo_rnd",
+    "recurrent_ppo",
     "reinforce",
     "sac",
     "td3",
+    "td3_bc",
 ]

@@ -11,7 +11,7 @@ from ..blocks.errors import ShapeError
 
 _RETURNS = ("discounted_returns", "n_step_returns", "lambda_returns", "gae")
 _ELEMENTWISE = ("forward_filter", "squashed_log_prob", "clipped_objective")
-_LANGUAGE: dict[str, Callable[..., tuple[int, ...]]] = {  # the result's shape, from the arguments
+_ONE_SEED: dict[str, Callable[..., tuple[int, ...]]] = {  # the result's shape, from the arguments
     "completion_mask": lambda tokens, *_: tokens.shape,
     "token_log_probs": lambda _, tokens: tokens[..., 1:].shape,
     "masked_mean": lambda x, *_: x.shape[:-1],
@@ -19,12 +19,14 @@ _LANGUAGE: dict[str, Callable[..., tuple[int, ...]]] = {  # the result's shape, 
     "kl_estimate": lambda log_prob, *_: log_prob.shape,
     "clipped_token_loss": lambda *_: (),
     "dpo_loss": lambda chosen, *_: chosen.shape,
+    "cloning_loss": lambda *_: (),
+    "td3_bc_loss": lambda *_: (),
 }
 
 
 def adapted(name: str, block: Any) -> Any:
     """Returns get `[T, B]`, with seeds and environments side by side. Results become tensors."""
-    if name in _LANGUAGE:
+    if name in _ONE_SEED:
         return _seed_by_seed(name, block)
     if name not in (*_RETURNS, *_ELEMENTWISE, "gaussian_log_prob"):
         return block
@@ -41,13 +43,13 @@ def adapted(name: str, block: Any) -> Any:
 
 
 def _seed_by_seed(name: str, block: Any) -> Callable[..., Tensor]:
-    """A language block may average over its batch, rightly or not, so it never sees two seeds."""
+    """Such a block may average over its batch, rightly or not, so it never sees two seeds."""
 
     def call(*args: Any, **keywords: Any) -> Tensor:
         results = []
         for seed in range(len(args[0])):
             own = [x[seed] if isinstance(x, Tensor) else x for x in args]
-            results.append(_checked(name, block(*own, **keywords), _LANGUAGE[name](*own)))
+            results.append(_checked(name, block(*own, **keywords), _ONE_SEED[name](*own)))
         dtype = torch.bool if name == "completion_mask" else args[0].dtype
         return torch.stack(results).to(args[0].device, dtype)
 

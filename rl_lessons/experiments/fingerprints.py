@@ -29,6 +29,7 @@ import torch
 
 from ..agents._policy import Policy
 from ..blocks.buffers.replay import ReplayBuffer
+from ..envs.datasets.dataset import Dataset
 from ..envs.language import LanguageWorld
 from ..envs.spaces import Space
 from ..envs.world import World
@@ -285,6 +286,8 @@ class _Hasher:
         if is_ours(kind) and hasattr(thing, "state_dict"):  # private attributes may be renamed
             public = {k: x for k, x in _attributes(thing).items() if k[0] != "_"}
             return [kind, thing.state_dict(), public]
+        if kind is Dataset:
+            return ["Dataset", thing._content()]
         if kind is Policy:
             return [kind, thing._state]
         if kind is Space:

@@ -15,6 +15,7 @@ import torch
 
 from ..agents._job import BaseJob, TrainingJob
 from ..agents._language_job import Completions, LanguageJob
+from ..agents._offline import OfflineConfig, OfflineJob
 from ..agents._policy import Policy
 from ..blocks._devices import MPS_NOTE, unwatched
 from ..envs._wrappers import statistics_restored
@@ -110,9 +111,10 @@ class JobTraining:
         collector = stack.enter_context(
             Collector(plan.env, seeds=plan.seeds, envs=plan.config.envs, device=options.device)
         )
-        job = TrainingJob(collector, plan.steps, self)
+        kind = OfflineJob if isinstance(plan.config, OfflineConfig) else TrainingJob
+        job = kind(collector, plan.steps, self)
         # A graph would replay a block's kernels, and not its Python.
-        job.use_cuda_graphs &= not plan.blocks
+        job.use_cuda_graphs &= not plan.blocks.keys() - {"data", "expert"}
         return job
 
     def on_training_start(self, job: BaseJob) -> None:

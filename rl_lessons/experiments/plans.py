@@ -20,6 +20,7 @@ from ..agents._networks import network_settings
 from ..agents._settings import parse_setting
 from ..blocks._inputs import count
 from ..envs.collector import WORLDS, Seeds, seed_list
+from ..envs.datasets.dataset import Dataset
 from ..envs.language import is_language_world, refuse_language_world
 from ._libraries import is_ours, public_name
 from ._version1 import version_1_name
@@ -250,13 +251,26 @@ def _library_plan(
                 f"{', '.join(fields)}; and its blocks, in Python, are {', '.join(defaults)}."
             )
         if name in defaults and not (
-            callable(value) or value is defaults[name] or name == "old_data"
+            callable(value) or value is defaults[name] or name in ("old_data", "data")
         ):
             raise ValueError(f"{name} is a block: pass a function for it, from Python.")
+    if (data := settings.get("data")) is not None and "data" in defaults:
+        settings = {**settings, "data": _dataset(data)}
     settings = network_settings(settings, fields)
     config = agent.Config(**{name: x for name, x in settings.items() if name in fields})
     blocks = {k: x for k, x in settings.items() if k in defaults and x is not defaults[k]}
     return Plan(agent, env, seeds, steps, config, blocks)
+
+
+def _dataset(data: Any) -> Dataset:
+    if isinstance(data, str | PurePath):
+        return Dataset.from_minari(data)
+    if not isinstance(data, Dataset):
+        raise ValueError(
+            f"data must be an rl.Dataset, or a Minari id or folder; got {type(data).__name__}. "
+            "For your own arrays, use rl.Dataset.from_transitions."
+        )
+    return data
 
 
 def plan_from_text(
@@ -265,7 +279,9 @@ def plan_from_text(
     if is_function_agent(agent := find_agent(agent)):
         return make_plan(agent, env, seeds, steps, settings_from_text(agent, texts))
     settings = {
-        name: load_function(text) if name == "network" else parse_setting(agent.Config, name, text)
+        name: load_function(text)
+        if name in ("network", "expert")
+        else parse_setting(agent.Config, name, text)
         for name, text in texts.items()
     }
     return make_plan(agent, env, seeds, steps, settings)

@@ -1,0 +1,1 @@
+"""Recorded episodes, to learn from without an environment."""
