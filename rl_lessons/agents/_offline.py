@@ -17,6 +17,8 @@ from ._job import TrainingJob
 from ._normalizers import ObsMeanStd, normalize_obs
 from ._settings import Count, check_settings
 
+_MOST_BYTES = 32 * 10**9
+
 
 @dataclass(frozen=True, kw_only=True)
 class OfflineConfig:
@@ -30,7 +32,7 @@ class OfflineConfig:
 
 
 class OfflineJob(TrainingJob):
-    """It has no way to hand the agent what happened in the environment."""
+    """`step` counts updates. Nothing that happens in the environment reaches the agent."""
 
     def updates(self, act: Callable[[Tensor], Tensor], points: int, **parts: Any) -> Iterator[int]:
         """As `iterations`. At evenly spaced `points`, the last at the end, `act` is played."""
@@ -46,7 +48,7 @@ class OfflineJob(TrainingJob):
             return self.action_scale(act(self._features(obs)).nan_to_num(0, 0, 0))
 
         collector = self.collector
-        collector._copies.restart(self.step << 48)  # starts that no data set or other point has
+        collector._copies.restart(self.step << 48)  # new starts, which depend only on the step
         healthy = np.array([seed not in self.logger.diverged for seed in collector.seeds])
         going = healthy[:, None].repeat(self.num_envs, 1)
         returns, lengths = np.zeros((2, *going.shape))
@@ -73,13 +75,18 @@ class Rows:
         if data is None:
             raise ValueError(
                 f"{agent} learns from recorded steps. Pass data=, an rl.Dataset or a Minari id or "
-                "folder. In a command, that is --set data=ID."
+                "folder. In a command, that is --data ID."
             )
         require_same_spaces(data._origin[:2], origin_of(job.collector)[:2])
         self._rng, self._obs_rows, arrays = job.rng, data._obs_rows(), data._arrays
-        obs = job._features(each(torch.from_numpy, arrays["obs"]))
         space, self.obs_rms = job.observation_space, None
-        if normalize and space._floats:
+        if (size := len(data) * (space.size + 3 * space._floats)) > _MOST_BYTES:
+            raise ValueError(
+                f"The data's observations would take {size // 10**9:,} GB as a network's inputs, "
+                f"and the limit is {_MOST_BYTES // 10**9}. Use fewer episodes."
+            )
+        obs = job._features(each(torch.from_numpy, arrays["obs"]))
+        if normalize and space._floats and not space._discrete:
             self.obs_rms = rms = _statistics(job, space._vector(obs))
             obs = space._map_vector(lambda x: normalize_obs(x, rms.mean[0], rms.var[0]), obs)
         self._obs = obs.to(job.device)
@@ -114,7 +121,7 @@ def unscaled(job: TrainingJob, actions: np.ndarray) -> Tensor:
 def _statistics(job: TrainingJob, obs: Tensor) -> ObsMeanStd:
     """Of the whole data set. A feature that is one-hot, or never varies, keeps its scale: divided
     by a std near 0, a value that the data lacks would swamp all the others."""
-    var, mean = torch.var_mean(obs.double(), 0, correction=0)
+    var, mean = torch.var_mean(obs, 0, correction=0)
     binary, constant = ((obs == 0) | (obs == 1)).all(0), (obs == obs[0]).all(0)
     statistics = ObsMeanStd(job, None)
     statistics.mean.copy_(torch.where(binary, 0, mean))

@@ -53,11 +53,11 @@ def train(
     if expert is None:
         raise ValueError(
             "dagger needs expert=, a function from a batch of observations to actions. In a "
-            "command, that is --set expert=FILE.py:NAME."
+            "command, that is --expert FILE.py:NAME."
         )
     clone = Clone(job, config, cloning_loss, network)
     optimizer = job.adam(clone, lr=config.lr)
-    labelled = Replay(job.rng, job.buffer_size(config.capacity))
+    labelled = Replay(job.rng, job.buffer_size(config.capacity), frames=job.frames)
     parts: dict[str, Any] = {"clone": clone, "optimizer": optimizer, "labelled": labelled}
     if config.normalize_obs and not job.observation_space._discrete:
         parts["obs_rms"] = ObsMeanStd(job, None)

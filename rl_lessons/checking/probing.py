@@ -1,6 +1,7 @@
 """An agent on the probe environments: a minute's training that says where a fault is."""
 
 import dataclasses
+import inspect
 from collections.abc import Iterable
 from typing import Any
 
@@ -76,6 +77,11 @@ def _probe_values(
         raise ValueError(
             f"{key} trains a language model, which cannot play the probes. Its world is exact: "
             "compare a run's objective with that of world.best_policy(beta)."
+        )
+    if {"data", "expert"} & {*inspect.signature(agent.train).parameters}:
+        raise ValueError(
+            f"{key} learns from data or an expert, and the probes have neither. Compare its "
+            "run.evaluate() with the returns of what it learned from."
         )
     settings = {k: x for k, x in _QUICK.items() if k in fields} | _OWN.get(key, {}) | settings
     if settings["gamma"] == 1:

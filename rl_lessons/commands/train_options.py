@@ -12,12 +12,12 @@ def add_train(commands: Any) -> None:
         epilog="Example: rl-lessons train ppo --env CartPole-v1 --steps 50000 --out runs/ppo",
     )
     agents = "reinforce, dqn, ppo, ppo_rnd, sac, td3, meta_critic, imagination, grpo, dpo, "
-    agents += "or your own function, as FILE.py:NAME"
+    agents += "recurrent_ppo, bc, dagger, td3_bc, or your own function, as FILE.py:NAME"
     train.add_argument("agent", metavar="AGENT", help=agents)
     worlds = "a Gymnasium id, or Maze, Corridor, RandomWalk, Treadmill or LanguageWorld"
     train.add_argument("--env", required=True, metavar="ID", help=worlds)
     train.add_argument("--seeds", default="16", metavar="N", help="seeds 0 to N-1 (default: 16)")
-    train.add_argument("--steps", required=True, metavar="N", help="environment steps of each seed")
+    train.add_argument("--steps", required=True, metavar="N", help="each seed's steps, or updates")
     train.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
     train.add_argument(
         "--set", action="extend", nargs="+", default=[], metavar="KEY=VALUE",
@@ -25,6 +25,10 @@ def add_train(commands: Any) -> None:
     )  # fmt: skip
     train.add_argument(
         "--network", metavar="FILE.py:NAME", help="a function that makes the agent's networks"
+    )
+    train.add_argument("--data", metavar="ID", help="for bc and td3_bc: a Minari id or folder")
+    train.add_argument(
+        "--expert", metavar="FILE.py:NAME", help="for dagger: from observations to actions"
     )
     train.add_argument(
         "--workers", metavar="N", help="processes for a function's seeds (default: one a core)"

@@ -25,8 +25,7 @@ def _options(arguments: Namespace, **more: Any) -> RunOptions:
 def train(arguments: Namespace) -> int:
     options = _options(arguments, checkpoint_every=arguments.checkpoint_every)
     texts = setting_texts(arguments.set)
-    if arguments.network:
-        texts["network"] = arguments.network
+    texts |= {k: x for k in ("network", "data", "expert") if (x := getattr(arguments, k))}
     seeds = whole_number("--seeds", arguments.seeds)
     steps = whole_number("--steps", arguments.steps)
     plan = plan_from_text(arguments.agent, arguments.env, seeds, steps, texts)

@@ -21,7 +21,7 @@ EXTRAS = {
         ("mujoco", "imageio"), "gymnasium[mujoco]", "Hopper and the other MuJoCo tasks"
     ),
     "pixels": Extra(("minatar",), "minatar>=1.0.15", "MinAtar's games"),
-    "offline": Extra(("minari", "h5py"), "minari[hdf5]>=0.5", "Minari's data sets"),
+    "offline": Extra(("minari", "h5py"), "minari[hdf5]>=0.6", "Minari's data sets"),
 }
 
 

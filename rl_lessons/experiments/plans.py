@@ -255,14 +255,14 @@ def _library_plan(
         ):
             raise ValueError(f"{name} is a block: pass a function for it, from Python.")
     if (data := settings.get("data")) is not None and "data" in defaults:
-        settings = {**settings, "data": _dataset(data)}
+        settings = {**settings, "data": as_dataset(data)}
     settings = network_settings(settings, fields)
     config = agent.Config(**{name: x for name, x in settings.items() if name in fields})
     blocks = {k: x for k, x in settings.items() if k in defaults and x is not defaults[k]}
     return Plan(agent, env, seeds, steps, config, blocks)
 
 
-def _dataset(data: Any) -> Dataset:
+def as_dataset(data: Any) -> Dataset:
     if isinstance(data, str | PurePath):
         return Dataset.from_minari(data)
     if not isinstance(data, Dataset):
@@ -274,14 +274,13 @@ def _dataset(data: Any) -> Dataset:
 
 
 def plan_from_text(
-    agent: Any, env: str, seeds: int, steps: int, texts: Mapping[str, str]
+    agent: Any, env: str, seeds: int, steps: int, texts: Mapping[str, Any]
 ) -> Plan | FunctionPlan:
     if is_function_agent(agent := find_agent(agent)):
         return make_plan(agent, env, seeds, steps, settings_from_text(agent, texts))
+    loaders = {"network": load_function, "expert": load_function, "data": as_dataset}
     settings = {
-        name: load_function(text)
-        if name in ("network", "expert")
-        else parse_setting(agent.Config, name, text)
+        name: loaders[name](text) if name in loaders else parse_setting(agent.Config, name, text)
         for name, text in texts.items()
     }
     return make_plan(agent, env, seeds, steps, settings)

@@ -133,6 +133,10 @@ class Run:
         return self.config["env"]
 
 
+def _unit(run: Run) -> str:
+    return "updates" if run.config["agent"] in ("bc", "td3_bc") else "environment steps"
+
+
 def plot_runs(runs: Mapping[str, Run], metric: str, last: int, axes: Mapping[str, Any]) -> Any:
     from ..drawing.curves import Band, bands
 
@@ -146,7 +150,7 @@ def plot_runs(runs: Mapping[str, Run], metric: str, last: int, axes: Mapping[str
         "title": f"Interquartile mean of {seeds} seeds, {with_intervals(seeds)}"
         if seeds > 1
         else "One seed",
-        "xlabel": "environment steps",
+        "xlabel": " or ".join(sorted({_unit(run) for run in runs.values()})),
         "ylabel": f"return, last {last} episodes"
         if metric == "return"
         else metric.replace("_", " "),

@@ -10,10 +10,10 @@ from typing import Any
 
 from .._files import decoded
 from .functions import is_function_agent
-from .plans import FunctionPlan, Plan, find_agent, plan_from_text
+from .plans import FunctionPlan, Plan, as_dataset, find_agent, plan_from_text
 
 _LARGEST_FILE, _MOST_CELLS = 100_000, 1000
-KEYS = ("agent", "env", "seeds", "steps", "network", "set", "grid")
+KEYS = ("agent", "env", "seeds", "steps", "network", "data", "expert", "set", "grid")
 
 
 def whole_number(name: str, text: str) -> int:
@@ -96,15 +96,19 @@ def plans_in(document: dict[str, Any], folder: Path) -> dict[str, Plan | Functio
         raise ValueError(f"the grid has {total:,} cells, and the limit is {_MOST_CELLS:,}.")
 
     cells, agent_for = {}, functools.cache(lambda text: find_agent(_located(text, folder)))
+    # Read once, however many cells use it.
+    data_for = functools.cache(lambda x: as_dataset(folder / x if (folder / x).is_dir() else x))
     for chosen in itertools.product(*axes.values()):
-        texts = dict(zip(axes, chosen, strict=True))
+        texts: dict[str, Any] = dict(zip(axes, chosen, strict=True))
         seeds, steps = (whole_number(key, texts.pop(key, "16")) for key in ("seeds", "steps"))
-        agent, env, network = texts.pop("agent"), texts.pop("env"), texts.get("network")
-        if network and not is_function_agent(agent_for(agent)):
-            texts["network"] = _located(network, folder)
+        agent, env = texts.pop("agent"), texts.pop("env")
+        named = {key: texts[key] for key in ("network", "expert", "data") if key in texts}
+        if not is_function_agent(agent_for(agent)):
+            for key, text in named.items():
+                texts[key] = data_for(text) if key == "data" else _located(text, folder)
         plan = plan_from_text(agent_for(agent), env, seeds, steps, texts)
         # Named by what was understood, in a fixed order, so that 1e-3 and 0.001 are one cell.
-        known = {"env": env, "steps": steps, "network": network}
+        known = {"env": env, "steps": steps, **named}
         if isinstance(plan, Plan):
             known |= {**vars(plan.config), "agent": plan.name}
         else:

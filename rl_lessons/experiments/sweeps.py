@@ -44,9 +44,11 @@ class Cell(NamedTuple):
     code: tuple[Any, ...] | bytes
 
 
-def _cell(plan: Plan | FunctionPlan, options: RunOptions) -> Cell:
+def _cell(plan: Plan | FunctionPlan, options: RunOptions, seen: dict[bytes, bytes]) -> Cell:
     if isinstance(plan, Plan):
-        return Cell(plan.description(), vars(options), pickled(plan.blocks) if plan.blocks else b"")
+        code = pickled(plan.blocks) if plan.blocks else b""
+        # One copy for all the cells that share it, since it may hold a large data set.
+        return Cell(plan.description(), vars(options), seen.setdefault(code, code))
     config, task = packed(plan, options.device)
     return Cell(config, vars(options), tuple(task))
 
@@ -68,7 +70,10 @@ def sweep(
     names = [name for name, plan in plans.items() if finished_run(plan, options[name]) is None]
     # Cores that no cell would use go to the seeds of a function.
     each = 1 if scheduler else max(workers // max(len(names), 1), 1)
-    waiting = {x: _cell(plans[x], dataclasses.replace(options[x], workers=each)) for x in names}
+    seen: dict[bytes, bytes] = {}
+    waiting = {
+        x: _cell(plans[x], dataclasses.replace(options[x], workers=each), seen) for x in names
+    }
     if scheduler is None:  # a cluster may have environments and devices that this machine lacks
         usable_device(common.device)
         for env, is_ours in {(plans[name].env, isinstance(plans[name], Plan)) for name in names}:

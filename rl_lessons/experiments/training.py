@@ -42,7 +42,7 @@ def train(
     tensorboard: bool | str | os.PathLike[str] = False,
     **settings: Any,
 ) -> Run:
-    """Train all the seeds at once, for `steps` environment steps each.
+    """Train all the seeds at once, for `steps` environment steps each, or updates if offline.
 
     `agent` is a name in `rl.agents`, and `env` is anything that a `Collector` takes. `settings`
     are fields of the agent's `Config`, or functions to use as its blocks. With `out`, the run is

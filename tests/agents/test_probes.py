@@ -7,7 +7,8 @@ from tests.agents.cases import WATCHES
 from tests.sweeps import sweep
 
 ALL = ["value", "discount", "time limit", "policy", "action scale"]
-STEPPING = [agent for agent in rl.agents.__all__ if agent not in ("grpo", "dpo")]
+REFUSED = ("grpo", "dpo", "bc", "dagger", "td3_bc")
+STEPPING = [agent for agent in rl.agents.__all__ if agent not in REFUSED]
 
 
 @pytest.mark.parametrize("agent", sweep(STEPPING, sample=["ppo", "dqn"], watches=WATCHES))

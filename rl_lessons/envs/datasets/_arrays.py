@@ -9,6 +9,8 @@ from torch import Tensor
 
 from ...blocks.errors import ShapeError
 
+_UNITS = ". Give actions in the environment's own units, and clipped if it clipped them"
+
 
 def numbers(name: str, given: Any, rows: int | None, shape: tuple[int, ...] = ()) -> np.ndarray:
     """Finite, and shaped `[rows, *shape]`."""
@@ -59,9 +61,9 @@ def elements(name: str, given: Any, space: Any, rows: int, *, bounded: bool = Fa
     if bounded or not isinstance(space, spaces.Box):
         # A bound such as 0.1 is another number in float32, so that much is forgiven.
         slack = 1e-6 * np.abs(x, dtype=np.float64) if space.dtype.kind == "f" else 0
-        units = " Actions are in the environment's own units" * isinstance(space, spaces.Box)
+        units = _UNITS if isinstance(space, spaces.Box) else ""
         inside = (low - slack <= x) & (x <= high + slack)
-        _require(inside, name, x, f"must be in {space}{'.' * bool(units)}{units}")
+        _require(inside, name, x, f"must be in {space}{units}")
         x = x.clip(low, high)
     with np.errstate(over="ignore", invalid="ignore"):
         cast = x.astype(space.dtype)

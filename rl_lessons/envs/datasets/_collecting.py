@@ -14,6 +14,7 @@ from .._copies import MOST_COPIES
 from .._episodes import longest_episode, play
 from .._nested import each, leaves
 from ..collector import _RESULTS, Collector, resolved
+from ..to_gymnasium import to_gymnasium
 from ..world import World
 from ._nests import joined, rows_of
 from ._origin import Origin, origin_of
@@ -31,6 +32,12 @@ def collected(
         )
     if count("episodes", episodes) > _MOST_EPISODES:
         raise ValueError(f"episodes must be at most {_MOST_EPISODES:,}, got {episodes:,}.")
+    if hasattr(policy, "attach"):  # a recurrent agent's, which must see its episode's past
+        with Collector(env) as plain:
+            is_world = isinstance(resolved(env), World)
+            own = policy.attach(to_gymnasium(env) if is_world else plain._copies.wrapped[0][0])
+            _, played = collected(own, lambda _: own.act(), episodes, seed, max_steps, False)
+            return origin_of(plain), played
     remembers = hasattr(policy, "reset")
     side_by_side = isinstance(env := resolved(env), World) and not remembers
     envs = min(episodes, _SIDE_BY_SIDE) if side_by_side else 1
@@ -40,6 +47,7 @@ def collected(
             raise ValueError(
                 "A policy with reset() plays one episode at a time. Pass a single env."
             )
+        origin = origin_of(collector)
         limit = longest_episode(collector) if max_steps is None else count("max_steps", max_steps)
         act, size = _acting(collector, policy, batched), 0
         while len(found) < episodes:
@@ -55,7 +63,6 @@ def collected(
                     f"These episodes would take about {expected // 10**9:,} GB, and the limit is "
                     f"{_MOST_BYTES // 10**9}. Collect fewer."
                 )
-        origin = origin_of(collector)
     cut = sum(not (x["terminated"][-1] or x["truncated"][-1]) for x in found)
     if cut and max_steps is None:
         logging.getLogger("rl_lessons").warning(
@@ -72,7 +79,7 @@ def _acting(collector: Collector, policy: Any, batched: bool) -> Callable[[Any, 
     idle = torch.from_numpy(space._cast(np.zeros(space.shape)))
 
     def checked(answer: Any, *leading: int) -> Tensor:
-        action = as_tensor("The policy's action", answer).cpu()
+        action = as_tensor("The policy's action", answer).detach().cpu()
         if action.shape != (expected := (*leading, *space.shape)):
             raise ShapeError(
                 f"The policy gave an action of shape {list(action.shape)}, but it must be "
@@ -87,11 +94,15 @@ def _acting(collector: Collector, policy: Any, batched: bool) -> Callable[[Any, 
         else:
             arrays = each(lambda x: x[0].numpy(), obs)
             chosen = torch.stack([checked(policy(rows_of(arrays, i))) for i in own])
-        chosen = chosen.long() if chosen.dtype == torch.bool else chosen
+        if not space._discrete:
+            chosen = chosen.double()
+        elif not chosen.is_floating_point():
+            chosen = chosen.long()
         actions = idle.to(chosen.dtype).expand(collector.envs, *space.shape).clone()
         actions[own] = chosen
-        # What is kept is what the environment was sent.
-        return collector._env_action(actions[None])
+        sent = collector._env_action(actions[None])
+        # Clipped and rounded already, so that what is kept is what the environment got.
+        return torch.from_numpy(space._cast(sent.numpy())).to(sent.dtype)
 
     return act
 

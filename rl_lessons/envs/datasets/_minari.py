@@ -79,7 +79,8 @@ def write(
                 dataset_id, buffers, env=env, jpeg_encoding=False, **details
             )
     except BaseException as error:
-        if "already exists" not in str(error):  # otherwise another process has just made it
+        another_made_it = isinstance(error, FileExistsError) or "already exists" in str(error)
+        if not another_made_it:
             shutil.rmtree(folder, ignore_errors=True)
         raise
     return folder

@@ -7,6 +7,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from .._copies import WorldCopies
 from .._space_conversion import action_space_of, gymnasium_space, observation_space_of
+from .._wrappers import layers
 from ..collector import WORLDS, Collector
 from ..spaces import Space
 from ..world import World
@@ -27,8 +28,9 @@ def origin_of(env: Any) -> Origin:
         if isinstance(copies, WorldCopies):
             pair = env.observation_space, env.action_space
             return origin_of(pair)._replace(spec=_text(_world_spec(copies.world)))
-        spec = getattr(copies.wrapped[0][0], "spec", None)
-        return origin_of(copies.groups[0].spaces)._replace(spec=_text(spec))
+        return _of_gymnasium(copies.wrapped[0][0], copies.groups[0].spaces)
+    if isinstance(env, gymnasium.Env):  # which a Collector would reset
+        return _of_gymnasium(env, (env.observation_space, env.action_space))
     if not isinstance(env, tuple):
         with Collector(env) as collector:
             return origin_of(collector)
@@ -39,6 +41,16 @@ def origin_of(env: Any) -> Origin:
         )
     observation_space_of(given[0]), action_space_of(given[1])  # they refuse what no agent takes
     return Origin(given[0], given[1], env.spec if isinstance(env, Origin) else None)
+
+
+def _of_gymnasium(env: Any, spaces: tuple[Any, Any]) -> Origin:
+    if any("obs_rms" in vars(x) and getattr(x, "update_running_mean", True) for x in layers(env)):
+        raise ValueError(
+            "NormalizeObservation changes its units at every step, so recorded observations would "
+            "not mean what later ones do. Leave it out, as the agents normalize for themselves, or "
+            "set its update_running_mean to False."
+        )
+    return origin_of(spaces)._replace(spec=_text(getattr(env, "spec", None)))
 
 
 def _world_spec(world: World) -> EnvSpec | None:

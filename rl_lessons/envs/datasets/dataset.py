@@ -152,7 +152,7 @@ class Dataset:
 
     def _content(self) -> list[Any]:
         """All that an agent can learn from, by which a run's folder knows it."""
-        return [self._lengths, *(leaves(self._arrays[name]) for name in _FIELDS)]
+        return [self._lengths, self._arrays]
 
     def _obs_rows(self) -> np.ndarray:
         """Where each step's observation is. Its next one is in the next row."""
