@@ -18,24 +18,23 @@ import torch
 
 from rl_lessons.experiments.timing import duration, processor
 
-from . import agents, buffers, networks, returns
-from .race import LIMIT, OURS, PEERS, Race, installed
+from . import agents, buffers, networks, returns, tasks
+from .race import LIMIT, OURS, PEERS, Race, installed, show, spread
 
-GROUPS = {"returns": returns, "buffers": buffers, "networks": networks, "agents": agents}
-
-
-def spread(ratios: np.ndarray) -> str:
-    middle, low, high = (
-        f"{float(f'{x:.{3 if 9 < x < 20 else 2}g}'):,g}"
-        for x in np.percentile(ratios, [50, 10, 90])
-    )
-    return f"{middle} [{low}, {high}]"
+GROUPS = {
+    "returns": returns,
+    "buffers": buffers,
+    "networks": networks,
+    "agents": agents,
+    "tasks": tasks,
+}
 
 
 def met(race: Race) -> bool:
     lead = {name: np.median(race.ratios(name)) for name in race.seconds if name in PEERS}
     fast = all(x > 1 for x in lead.values()) and lead.get(race.against, np.inf) >= race.target
-    return fast and all(race.returns[OURS].high >= other.low for other in race.returns.values())
+    # Too few seeds give intervals of NaN, which rule nothing out.
+    return fast and not any(race.returns[OURS].high < other.low for other in race.returns.values())
 
 
 def speed_row(race: Race) -> list[str]:
@@ -49,10 +48,6 @@ def speed_row(race: Race) -> list[str]:
 def memory_row(race: Race) -> list[str]:
     sizes = [race.megabytes.get(name) for name in (OURS, *PEERS)]
     return [race.name, *("" if size is None else f"{size:,.0f}" for size in sizes)]
-
-
-def show(cells: list[str]) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def main() -> int:

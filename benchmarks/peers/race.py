@@ -99,3 +99,15 @@ def peak_megabytes(work: Call) -> tuple[Any, float]:
         return work(), float("nan")
     before = kilobytes("VmRSS")
     return work(), (kilobytes("VmHWM") - before) * 1024 / 1e6
+
+
+def spread(ratios: np.ndarray) -> str:
+    middle, low, high = (
+        f"{float(f'{x:.{3 if 9 < x < 20 else 2}g}'):,g}"
+        for x in np.percentile(ratios, [50, 10, 90])
+    )
+    return f"{middle} [{low}, {high}]"
+
+
+def show(cells: list[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
