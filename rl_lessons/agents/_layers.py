@@ -38,9 +38,8 @@ class Mlp(nn.Module):
         self.activation = activation
         _check_shapes(weights)
         self.num_inputs, self.num_features = weights[0].shape[-1], weights[-2].shape[-1]
-        self._names = [f"{'wb'[i % 2]}{i // 2}" for i in range(len(weights))]
-        for name, tensor in zip(self._names, weights, strict=True):
-            self.register_parameter(name, nn.Parameter(tensor))
+        for i, tensor in enumerate(weights):
+            self.register_parameter(f"{'wb'[i % 2]}{i // 2}", nn.Parameter(tensor))
 
     @classmethod
     def new(
@@ -83,8 +82,8 @@ class Mlp(nn.Module):
     def _forward(self, x: Tensor) -> Tensor:
         return mlp(x, self.tensors(), self.activation)
 
-    def tensors(self) -> list[Tensor]:
-        return [getattr(self, name) for name in self._names]
+    def tensors(self) -> list[Any]:
+        return list(self._parameters.values())
 
 
 def mlp(x: Tensor, weights: list[Tensor], activation: str) -> Tensor:

@@ -31,13 +31,20 @@ def workspace(*shape: int) -> np.ndarray:
 
     Fresh memory for each update's activations would cost a fifth of PPO's time in page faults.
     """
-    free = _free_buffers(shape) if math.prod(shape) in _WORTH_REUSING else []
+    if math.prod(shape) not in _WORTH_REUSING:
+        return _empty(shape).numpy()
+    free = _free_buffers(shape)
     try:
         buffer = free.pop()
-    except IndexError:  # torch's begins on a cache line. BLAS may round by where its memory does
-        buffer = torch.empty(shape, dtype=torch.float32, device="cpu")
+    except IndexError:
+        buffer = _empty(shape)
     weakref.finalize(array := buffer.numpy(), free.append, buffer)
     return array
+
+
+def _empty(shape: tuple[int, ...]) -> Tensor:
+    """torch's memory begins on a cache line. BLAS may round by where its memory does."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu")
 
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
