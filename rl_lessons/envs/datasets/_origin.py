@@ -28,8 +28,10 @@ def origin_of(env: Any) -> Origin:
         if isinstance(copies, WorldCopies):
             pair = env.observation_space, env.action_space
             return origin_of(pair)._replace(spec=_text(_world_spec(copies.world)))
-        return _of_gymnasium(copies.wrapped[0][0], copies.groups[0].spaces)
-    if isinstance(env, gymnasium.Env):  # which a Collector would reset
+        env = copies.wrapped[0][0]
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        return _of_gymnasium(env, (env.single_observation_space, env.single_action_space))
+    if isinstance(env, gymnasium.Env):
         return _of_gymnasium(env, (env.observation_space, env.action_space))
     if not isinstance(env, tuple):
         with Collector(env) as collector:
