@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..blocks._devices import upload
+from ..envs._compound_spaces import MultiDiscrete
 from ..envs.spaces import Space
 
 
@@ -29,7 +30,7 @@ class ActionScale:
             middle = np.where(both, high / 2 + low / 2, np.clip(0, low + radius, high - radius))
         too_large = abs(middle) + radius > np.finfo(np.float32).max
         too_narrow = (radius > 0) & (radius < 8 * np.finfo(np.float32).eps * abs(middle))
-        if not space.n and (bad := too_large | too_narrow).any():
+        if not space._discrete and (bad := too_large | too_narrow).any():
             raise ValueError(
                 f"Agents compute in float32, which cannot tell apart the actions from "
                 f"{space.low[bad][0]} to {space.high[bad][0]}. Wrap the environment in "
@@ -50,7 +51,9 @@ class ActionScale:
         return [self.middle, self.radius]
 
     def __call__(self, unscaled: Tensor) -> Tensor:
-        """For an index from 0, or `[..., size]` floats."""
+        """For an index from 0, a row of them, or `[..., size]` floats."""
+        if isinstance(self.space, MultiDiscrete):
+            return self.space._from_indices(unscaled)
         if self.space.n:
             return unscaled + self.space.start if self.space.start else unscaled
         if (key := (unscaled.device, unscaled.dtype)) not in self._cached:

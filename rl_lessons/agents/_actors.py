@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import LOG_SQRT_2PI
+from ..envs._compound_spaces import MultiDiscrete
 from ..envs.spaces import Space
 from ._layers import Mlp, NewNetwork
 from ._rng import BatchedRng
@@ -17,6 +18,7 @@ class StochasticActor(nn.Module):
     """Categorical, or a Gaussian with a learned std, for agents that learn from log-probabilities.
 
     The Gaussian is not bounded. The collector clips what it sends, and stores what was drawn.
+    A MultiDiscrete action is several independent choices, whose log-probabilities add up.
     """
 
     def __init__(
@@ -30,7 +32,7 @@ class StochasticActor(nn.Module):
         super().__init__()
         self.net = new(rng, sizes, "tanh", output_gain=0.01)  # starts out nearly uniform
         self.rng, self.gaussian_log_prob = rng, gaussian_log_prob
-        self.discrete = bool(action_space.n)
+        self.space, self.discrete = action_space, action_space._discrete
         if not self.discrete:
             # At a std of 1, so much is clipped that the best mean can lie beyond a bound.
             start = torch.full((len(rng), 1, action_space.size), math.log(0.5), device=rng.device)
@@ -38,6 +40,13 @@ class StochasticActor(nn.Module):
 
     def sample(self, obs: Tensor) -> Batch:
         out = self.net(obs)
+        if isinstance(self.space, MultiDiscrete):
+            log_probs = self.space._logits(out).log_softmax(-1)
+            cumulative = log_probs.exp().cumsum(-1)
+            # Scaled by the total, since rounding must not reach an option that a choice lacks.
+            u = self.rng.uniform(*log_probs.shape[1:-1], 1) * cumulative[..., -1:]
+            action = (cumulative[..., :-1] <= u).sum(-1)
+            return {"action": action, "log_prob": gather_actions(log_probs, action).sum(-1)}
         if self.discrete:
             # Actions before the batch: torch's kernels are slow along a short last axis.
             log_probs = out.mT.log_softmax(-2)
@@ -50,6 +59,10 @@ class StochasticActor(nn.Module):
     def evaluate_actions(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability of each action, and the entropy of the policy where it was taken."""
         out = self.net(obs)
+        if isinstance(self.space, MultiDiscrete):
+            log_probs = self.space._logits(out).log_softmax(-1)
+            entropy = -(log_probs.exp() * log_probs).sum((-2, -1))
+            return gather_actions(log_probs, action).sum(-1), entropy
         if self.discrete:
             log_probs = out.mT.log_softmax(-2)
             entropy = -(log_probs.exp() * log_probs).sum(-2)

@@ -1,8 +1,9 @@
 """The default network for observations that hold an image."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,8 @@ from torch.nn.functional import conv2d, pad
 
 from ..envs._images import Image
 from ..envs.spaces import Space
-from ._layers import Mlp, check_size, over_time
+from ._fast.dense import dense
+from ._layers import Mlp, Network, NewNetwork, check_size, over_time
 from ._rng import BatchedRng
 
 
@@ -49,7 +51,7 @@ def architecture(height: int, width: int) -> Architecture:
     return Architecture(layers, sides, units)
 
 
-class ImageEncoder(nn.Module):
+class ConvStack(nn.Module):
     """Convolutions and one more layer: `[seeds, batch, bytes]` to `[seeds, batch, units]`."""
 
     low: Tensor
@@ -59,6 +61,7 @@ class ImageEncoder(nn.Module):
         """Each layer's weights are `[seeds, out, in]` and `[seeds, out, 1]`, as an `Mlp`'s are."""
         super().__init__()
         self.planes, self.weights = image.planes, nn.ParameterList(weights)
+        self.units = weights[-1].shape[1]
         self.convolutions, sides, _ = architecture(*image.planes[1:])
         # A stride that does not fit would leave the last pixels unseen, so the image is padded.
         for _, kernel, stride in reversed(self.convolutions):
@@ -80,7 +83,9 @@ class ImageEncoder(nn.Module):
         return [*shapes, (before * math.prod(sides), max(units, least_units))]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        seeds = zip(pixels, *self.weights, strict=True)
+        # Seed by seed, so that each one's activations stay in the cache. A grouped convolution is
+        # slower on a large batch, and rounds a seed by its place among the others.
+        seeds = zip(pixels, *self.weights.parameters(), strict=True)
         return torch.stack([self._one_seed(*own) for own in seeds])
 
     def _one_seed(self, pixels: Tensor, *weights: Tensor) -> Tensor:
@@ -91,62 +96,56 @@ class ImageEncoder(nn.Module):
         for i, (channels, kernel, stride) in enumerate(self.convolutions):
             weight = weights[2 * i].view(channels, *kernel, -1).movedim(-1, 1)
             x = conv2d(x, weight, weights[2 * i + 1][:, 0], stride).relu_()
-        return torch.addmm(weights[-1].T, x.movedim(1, -1).flatten(1), weights[-2].T).relu_()
+        return dense(x.movedim(1, -1).flatten(1), weights[-2], weights[-1][:, 0]).relu_()
+
+
+class Encoder(nn.Module):
+    """Each image has its convolutions, and the other parts share a layer. All are then joined."""
+
+    def __init__(self, space: Space, weights: Iterator[Tensor]) -> None:
+        """It takes as many of the `weights` as it needs."""
+        super().__init__()
+        self.space = space
+        stacks = [
+            ConvStack(image, list(islice(weights, 2 * len(ConvStack.layer_shapes(image, 0)))))
+            for image in space._images
+        ]
+        self.stacks = nn.ModuleList(stacks)
+        self.vector = Mlp(list(islice(weights, 2)), "relu") if space._floats else None
+        self.units = sum(stack.units for stack in stacks)
+        self.units += self.vector.tensors()[-1].shape[1] if self.vector else 0
+
+    @classmethod
+    def new(cls, space: Space, rng: BatchedRng, hidden: int, activation: str) -> "Encoder":
+        shapes = [x for image in space._images for x in ConvStack.layer_shapes(image, hidden)]
+        shapes += [(space._floats, hidden)] if space._floats else []
+        check_size(len(rng) * sum(map(math.prod, shapes)), "smaller images")
+        gain = math.sqrt(2) if activation == "tanh" else 1  # as an Mlp's hidden layers start
+        layers = (Mlp.new(rng, shape, activation, gain) for shape in shapes)
+        return cls(space, (x.detach() for layer in layers for x in layer.tensors()))
+
+    def forward(self, obs: Tensor) -> Tensor:
+        images = zip(self.stacks, self.space._image_bytes(obs), strict=True)
+        parts = [stack(pixels) for stack, pixels in images]
+        if self.vector:
+            parts.append(self.vector(self.space._vector(obs).to(parts[0].dtype)).relu())
+        return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
 class ImageNetwork(nn.Module):
-    """In the place of an `Mlp`. Each image has its encoder, and the other parts share a layer.
+    """In the place of an `Mlp`. A critic's action joins the encoder's outputs in the `top`."""
 
-    What these give, and a critic's action, are joined in the `top`.
-    """
-
-    def __init__(self, space: Space, weights: Sequence[Tensor], activation: str) -> None:
+    def __init__(self, encoder: Encoder, top: Mlp) -> None:
         super().__init__()
-        self.space, self.activation, rest = space, activation, list(weights)
-
-        def take(layers: int) -> list[Tensor]:
-            return [rest.pop(0) for _ in range(2 * layers)]
-
-        self.encoders = nn.ModuleList(
-            ImageEncoder(image, take(len(ImageEncoder.layer_shapes(image, 0))))
-            for image in space._images
-        )
-        self.vector = Mlp(take(1), activation) if space._floats else None
-        self.top = Mlp(rest, activation)
-        joined = [encoder.weights[-1] for encoder in self.encoders]  # type: ignore[index]
-        joined += self.vector.tensors()[-1:] if self.vector else []
-        self.num_inputs = space.size + self.top.num_inputs - sum(x.shape[1] for x in joined)
-        self.num_features = self.top.num_features
-
-    @classmethod
-    def new(
-        cls,
-        space: Space,
-        rng: BatchedRng,
-        sizes: Sequence[int],
-        activation: str = "relu",
-        output_gain: float = 1.0,
-    ) -> Self:
-        """As `Mlp.new`. Inputs beyond the observation's are an action."""
-        inputs, *hidden, outputs = sizes
-        actions, width = inputs - space.size, hidden[0] if hidden else outputs
-        encoders = [ImageEncoder.layer_shapes(image, width) for image in space._images]
-        encoders += [[(space._floats, width)]] if space._floats else []
-        shapes = [shape for encoder in encoders for shape in encoder]
-        check_size(len(rng) * sum(map(math.prod, shapes)), "smaller images")
-        gain = math.sqrt(2) if activation == "tanh" else 1  # as a hidden layer of an Mlp starts
-        weights = [x for shape in shapes for x in Mlp.new(rng, shape, activation, gain).tensors()]
-        # A lone image needs no more than a last layer. Parts need a hidden one in which to meet.
-        mixing = (hidden[1:] or [width]) if len(encoders) > 1 or actions else []
-        joined = sum(encoder[-1][1] for encoder in encoders) + actions
-        top = Mlp.new(rng, [joined, *mixing, outputs], activation, output_gain)
-        return cls(space, [x.detach() for x in weights + top.tensors()], activation)
+        self.encoder, self.top, self.activation = encoder, top, top.activation
+        self.num_inputs = encoder.space.size + top.num_inputs - encoder.units
+        self.num_features = top.num_features
 
     def forward(self, obs: Tensor, *action: Tensor) -> Tensor:
-        return self.top(over_time(self._encode, obs), *action)
+        return self.top(encoded(self, obs), *action)
 
     def features(self, obs: Tensor) -> Tensor:
-        return self.top.features(self._encode(obs))
+        return self.top.features(self.encoder(obs))
 
     def head(self, features: Tensor) -> Tensor:
         return self.top.head(features)
@@ -154,14 +153,39 @@ class ImageNetwork(nn.Module):
     def tensors(self) -> list[Tensor]:
         return list(self.parameters())
 
-    def _encode(self, obs: Tensor) -> Tensor:
-        images = zip(self.encoders, self.space._image_bytes(obs), strict=True)
-        parts = [encoder(pixels) for encoder, pixels in images]
-        if self.vector:
-            parts.append(self.vector(self.space._vector(obs).to(parts[0].dtype)).relu())
-        return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
+
+def encoded(network: Network, obs: Tensor) -> Tensor:
+    """The output of its encoder of images, which any network that shares it takes for `obs`."""
+    has_pixels = isinstance(network, ImageNetwork) and obs.dtype is torch.uint8
+    return over_time(network.encoder, obs) if has_pixels else obs
+
+
+def image_network_builder(space: Space, shared: bool) -> NewNetwork:
+    """A function like `Mlp.new`. Inputs beyond the observation's are an action."""
+    for image in space._images:
+        image.require_order()
+    encoders: list[Encoder] = []
+
+    def new(
+        rng: BatchedRng, sizes: Sequence[int], activation: str = "relu", output_gain: float = 1.0
+    ) -> ImageNetwork:
+        inputs, *hidden, outputs = sizes
+        if not (shared and encoders):
+            encoders.append(Encoder.new(space, rng, hidden[0], activation))
+        actions, parts = inputs - space.size, len(space._images) + bool(space._floats)
+        # A lone image needs only a last layer. Parts need a hidden one in which to meet.
+        mixing = (hidden[1:] or hidden) if parts > 1 or actions else []
+        top = Mlp.new(
+            rng, [encoders[-1].units + actions, *mixing, outputs], activation, output_gain
+        )
+        return ImageNetwork(encoders[-1], top)
+
+    return new
 
 
 def default_network(space: Space, weights: Sequence[Tensor], activation: str) -> Mlp | ImageNetwork:
     """The library's network for this space, from its `tensors()`."""
-    return ImageNetwork(space, weights, activation) if space._images else Mlp(weights, activation)
+    if not space._images:
+        return Mlp(weights, activation)
+    encoder = Encoder(space, rest := iter(weights))
+    return ImageNetwork(encoder, Mlp(list(rest), activation))

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from ..blocks.buffers._fields import Batch
+from ..envs._nested import Nested, leaves
 from ..envs.collector import Collector
 from ._action_scale import ActionScale
 from ._fast.graphs import GraphedUpdate, Update
 from ._logger import Logger
 from ._migration import migrated
 from ._optimizer import Adam
+from ._replay_frames import ReplayFrames
 from ._rng import BatchedRng
 
 
@@ -96,8 +98,8 @@ class BaseJob:
 class TrainingJob(BaseJob):
     """One agent's training in an environment that a `Collector` steps.
 
-    The agent sees every observation as a vector of floats. Its actions are indices from 0, or
-    vectors in which ±1 are the environment's bounds, where it has them.
+    The agent sees every observation as one vector: of floats, or of bytes if it holds an image. Its
+    actions are indices from 0, or vectors in which ±1 are the environment's bounds, if it has any.
     """
 
     collector: Collector
@@ -110,20 +112,22 @@ class TrainingJob(BaseJob):
         self.action_scale = ActionScale.for_space(self.action_space)
         self.use_cuda_graphs = self.device.type == "cuda"
         self._tail: Batch = {}
+        space = self.observation_space
+        self.frames = ReplayFrames(space, self.device) if space._planes else None
 
     @property
     def obs(self) -> Tensor:
         return self._features(self.collector.obs)
 
     def require_actions(self, agent: str, *, discrete: bool) -> None:
-        if discrete and not self.action_space.n:
-            raise ValueError(
-                f"{agent} needs Discrete actions, not {self.action_space}. Try sac or ppo."
-            )
-        if not discrete and (self.action_space.n or not self.action_space.bounded):
+        space = self.action_space
+        if discrete and not space.n:
+            others = "ppo" if space._discrete else "sac or ppo"
+            raise ValueError(f"{agent} needs Discrete actions, not {space}. Try {others}.")
+        if not discrete and (space._discrete or not space.bounded):
             raise ValueError(
                 f"{agent} needs Box actions with finite bounds, not "
-                f"{self.action_space if self.action_space.n else 'unbounded ones'}. Try ppo."
+                f"{space if space._discrete else 'unbounded ones'}. Try ppo."
             )
 
     def layer_sizes(self, config: Any, inputs: int | None = None, outputs: int = 0) -> list[int]:
@@ -149,18 +153,19 @@ class TrainingJob(BaseJob):
     def collect(self, act: Callable[[Tensor], Tensor | Batch], steps: int) -> Batch:
         """The next `[steps, seeds, envs, ...]`, or fewer at the end of training."""
 
-        def policy(obs: Tensor) -> Batch:
+        def policy(obs: Nested) -> Batch:
             output = act(self._features(obs))
             fields = output if isinstance(output, dict) else {"action": output}
             action = fields["action"]
-            finite = action if self.action_space.n else action.nan_to_num(0, 0, 0)
+            finite = action if self.action_space._discrete else action.nan_to_num(0, 0, 0)
             return {**fields, "unscaled_action": action, "action": self.action_scale(finite)}
 
         remaining = math.ceil((self.steps - self.step) / self.num_envs)
         rollout = self.collector.collect(policy, min(steps, remaining))
         rollout["action"] = rollout.pop("unscaled_action")
-        checked = {name: rollout[name] for name in ("obs", "next_obs", "reward", "action")}
-        self.logger.check_finite(checked)
+        for name in ("obs", "next_obs", "reward", "action"):
+            for part in filter(torch.is_floating_point, leaves(rollout[name])):
+                self.logger.check_finite({name: part})
         for name in ("obs", "next_obs"):
             rollout[name] = self._features(rollout[name])
         return rollout
@@ -186,16 +191,20 @@ class TrainingJob(BaseJob):
             for part in order.tensor_split(math.ceil(n / batch_size), 1):
                 yield {name: x[seeds, part] for name, x in rows.items()}
 
-    def _features(self, obs: Tensor) -> Tensor:
+    def _features(self, obs: Nested) -> Tensor:
         # Running statistics refuse NaN, which would stop every seed. `collect` reports it.
         space = self.observation_space
         return space._map_vector(lambda x: x.nan_to_num(0, 0, 0), space._features(obs))
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "tail": self._tail, "scale": self.action_scale.state()}
+        state = {**super().state_dict(), "tail": self._tail, "scale": self.action_scale.state()}
+        state["images"] = len(self.observation_space._images)
+        return state | ({"frames": self.frames.state_dict()} if self.frames else {})
 
     def load_state_dict(self, state: Mapping[str, Any]) -> bool:
         exact = super().load_state_dict(state)
+        if self.frames and "frames" in state:
+            self.frames.load_state_dict(state["frames"])
         self.action_scale = ActionScale.from_state(self.action_space, state.get("scale"))
         self._tail = {name: x.to(self.device) for name, x in state["tail"].items()}
         if self._tail and not exact:

@@ -1,7 +1,5 @@
 """`network=`: the user's module as an agent's actor and critics, and in a saved policy."""
 
-import copy
-import functools
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -9,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..envs._compound_spaces import MultiDiscrete
+from ..envs._space_conversion import with_types
 from ..envs.spaces import Space
-from ._image_network import ImageNetwork
+from ._image_network import image_network_builder
 from ._job import TrainingJob
 from ._layers import Mlp, Network, NewNetwork
 from ._rng import BatchedRng
@@ -54,11 +54,17 @@ def network_settings(settings: Mapping[str, Any], fields: Collection[str]) -> Ma
 
 
 def network_builder(
-    job: TrainingJob, make_net: MakeNet | None, *, normalized: bool = False, imagined: bool = False
+    job: TrainingJob,
+    make_net: MakeNet | None,
+    *,
+    normalized: bool = False,
+    imagined: bool = False,
+    shared: bool = False,
 ) -> NewNetwork:
     """`Mlp.new`, or a function like it that builds a network for images, or the user's module.
 
     That one takes from `sizes` the number of outputs, and whether an action comes in too.
+    With `shared`, the library's networks for images all have one encoder.
     """
     space = job.observation_space
     if imagined and space._images:
@@ -67,16 +73,18 @@ def network_builder(
             "images. Try sac, or wrap the environment in gymnasium.wrappers.FlattenObservation."
         )
     if make_net is None:
-        for image in space._images:
-            image.require_order()
-        return functools.partial(ImageNetwork.new, space) if space._images else Mlp.new
-    if space.n and (normalized or imagined):
-        raise ValueError(
-            "A network gets a Discrete observation as an index, which cannot be "
-            + ("normalized. Leave out normalize_obs." if normalized else "imagined. Try sac.")
-        )
+        return image_network_builder(space, shared) if space._images else Mlp.new
+
+    def changed_type(part: Space, _: str) -> Any:
+        if part.n or type(part) is MultiDiscrete:
+            raise ValueError(
+                "A network gets a Discrete observation as an index, which cannot be "
+                + ("normalized. Leave out normalize_obs." if normalized else "imagined. Try sac.")
+            )
+        return part._dtype if part._images else "float32"
+
     if normalized or imagined:  # which leaves no whole numbers
-        space = copy.copy(space)._typed("float32")
+        space = with_types(space, space._each(changed_type))
 
     def build(rng: BatchedRng, outputs: int) -> UserNetwork:
         seeds = rng.array(lambda generator: generator.integers(2**32)).tolist()
@@ -112,7 +120,7 @@ def saved_form(network: Network) -> dict[str, Any]:
     return {
         "seeds": modules.seeds,
         "outputs": modules.outputs,
-        "observation_type": modules.space._dtype.name,
+        "observation_type": modules.space._each(lambda part, _: part._dtype.name),
         "layout": modules.each[0].layout(),
         "example": _example_outputs(part),
     }
@@ -122,7 +130,7 @@ def rebuilt(
     make_net: MakeNet, space: Space, saved: Mapping[str, Any], weights: Sequence[Tensor]
 ) -> Network:
     check_make_net(make_net)
-    space = copy.copy(space)._typed(saved["observation_type"])
+    space = with_types(space, saved["observation_type"])
     modules = SeedModules(make_net, space, saved["outputs"], saved["seeds"])
     problem = "network is not the function that this run was trained with"
     for old, new in itertools.zip_longest(saved["layout"], modules.each[0].layout()):

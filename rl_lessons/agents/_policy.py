@@ -31,6 +31,8 @@ class Policy:
     A Dict's or a Tuple's observations are a dict or a tuple of such batches.
     """
 
+    _hidden_size = 0  # it has no memory
+
     def __init__(self, state: Mapping[str, Any]) -> None:
         self._state = state = migrated(state)
         self.seeds: tuple[int, ...] = tuple(state["seeds"])
@@ -105,11 +107,21 @@ class Policy:
     @torch.autocast("cpu", enabled=False)
     def __call__(self, obs: Nested) -> Tensor:
         """The most likely action, or the median of a continuous one."""
-        obs, space = self.observation_space._tensors(obs), self.action_space
-        action = self._scale(self._unscaled_action(self._preprocess(obs)))
-        if not space._discrete:
-            action = space._clip(action if space._dtype.kind == "f" else action.round())
-        return moved(action, leaves(obs)[0].device)
+        obs = self.observation_space._tensors(obs)
+        return moved(self._action(self._preprocess(obs)), leaves(obs)[0].device)
+
+    def _step(self, obs: Nested, hidden: Tensor) -> dict[str, Tensor]:
+        """The action and the next hidden state, which is empty unless the policy is recurrent."""
+        return {"action": self(obs), "next_hidden": hidden}
+
+    def _action(self, x: Tensor) -> Tensor:
+        action, space = self._scale(self._unscaled_action(x)), self.action_space
+        if space._discrete:
+            return action
+        return space._clip(action if space._dtype.kind == "f" else action.round())
+
+    def _actor(self, x: Tensor) -> Tensor:
+        return self._networks[0](x)
 
     @torch.autocast("cpu", enabled=False)
     def value(self, obs: Nested) -> Tensor:
@@ -169,7 +181,7 @@ class Policy:
         return x
 
     def _unscaled_action(self, x: Tensor) -> Tensor:
-        out = self._networks[0](x)
+        out = self._actor(x)
         if isinstance(self.action_space, MultiDiscrete):
             out = self.action_space._logits(out)
         if self._state["output"] == "scores":

@@ -9,6 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ..blocks.errors import ShapeError
+from ..envs._compound_spaces import MultiDiscrete
+from ..envs._nested import Nested, each, leaves
+from ..envs._space_conversion import gymnasium_space
 from ..envs.spaces import Space
 from ._fast.recognition import MlpForm, as_mlp
 from ._global_rng import borrowed_generators
@@ -37,7 +40,7 @@ class UserModule:
         self.outputs = outputs
         with borrowed_generators() as reseed:
             reseed(seed)
-            self.module = make_net(_gymnasium_space(space), outputs)
+            self.module = make_net(gymnasium_space(space), outputs)
             if not isinstance(self.module, nn.Module):
                 raise ValueError(
                     f"network returned a {type(self.module).__name__}. It must be {_USAGE}."
@@ -46,8 +49,8 @@ class UserModule:
             for part in self._modes:
                 if isinstance(part, nn.Embedding | nn.EmbeddingBag):
                     part.sparse = False  # the same gradient, in the form that Adam takes
-            self.dtype = self._input_type(space)
-            self._first_call(example(space).to(self.dtype))  # a lazy layer gets its weights here
+            self._dtypes = space._each(lambda part, _: self._input_type(part))
+            self._first_call(self.typed(example(space)))  # a lazy layer gets its weights here
 
         parameters = dict(self.module.named_parameters())
         named = {**parameters, **dict(self.module.named_buffers())}
@@ -66,7 +69,11 @@ class UserModule:
             if x is not None
         ]
 
-    def run(self, tensors: Sequence[Tensor], x: Tensor, learning: bool) -> list[Tensor]:
+    def typed(self, obs: Nested) -> Nested:
+        """Each part in the type that the module takes."""
+        return each(Tensor.to, obs, self._dtypes)
+
+    def run(self, tensors: Sequence[Tensor], x: Nested, learning: bool) -> list[Tensor]:
         """The output with these `tensors`, and then each buffer as the call has left it.
 
         This is `torch.func.functional_call`, without its search for every tensor at every call.
@@ -96,65 +103,58 @@ class UserModule:
                 lambda x: self._call(x, learning), x.detach().cpu(), self.tensors, classes
             )
 
-    def _call(self, x: Tensor, learning: bool) -> Tensor:
+    def _call(self, x: Nested, learning: bool) -> Tensor:
         # A part that was returned in evaluation mode, such as a pretrained trunk, stays in it.
         try:
             for part, training in self._modes.items():
                 vars(part)["training"] = training and learning
-            out = self.module(
-                x.clone(memory_format=torch.contiguous_format)
-            )  # it may work in place
+            # A copy, since it may work in place.
+            out = self.module(each(lambda x: x.clone(memory_format=torch.contiguous_format), x))
         finally:
             for part, training in self._modes.items():
                 vars(part)["training"] = training
-        wanted = [len(x), self.outputs]
+        wanted = [len(leaves(x)[0]), self.outputs]
         if not isinstance(out, Tensor) or list(out.shape) != wanted:
             got = f"shape {list(out.shape)}" if isinstance(out, Tensor) else type(out).__name__
             raise ShapeError(
-                f"For observations of shape {list(x.shape)}, the network returned {got}, but must "
-                f"give one tensor of [batch, outputs], here {wanted}. End it in a layer with "
-                "`outputs` units, and squeeze nothing: an actor and a critic ask for different "
-                "numbers."
+                f"For observations of shape {each(lambda x: list(x.shape), x)}, the network "
+                f"returned {got}, but must give one tensor of [batch, outputs], here {wanted}. End "
+                "it in a layer with `outputs` units, and squeeze nothing: an actor and a critic "
+                "ask for different numbers."
             )
         return out
 
-    def _first_call(self, x: Tensor) -> None:
+    def _first_call(self, x: Nested) -> None:
         try:
             with torch.no_grad():
                 self._call(x, learning=False)
         except ShapeError:
             raise
         except Exception as error:
-            advice = "" if x.is_floating_point() else " Convert them in `forward`: x.float(), say."
+            floats = all(part.is_floating_point() for part in leaves(x))
+            advice = "" if floats else " Convert them in `forward`: x.float(), say."
+            batch = each(lambda part: f"{part.dtype} of shape {list(part.shape)}", x)
             raise ValueError(
-                f"The network fails on a batch of raw observations, {x.dtype} of shape "
-                f"{list(x.shape)}.{advice} {type(error).__name__}: {error}"
+                f"The network fails on a batch of raw observations, {batch}.{advice} "
+                f"{type(error).__name__}: {error}"
             ) from error
 
     def _input_type(self, space: Space) -> torch.dtype:
-        if space.n or space._dtype.kind != "f":
+        if space._dtype.kind != "f":
             return example(space).dtype
         doubles = {p.dtype for p in self.module.parameters()} == {torch.float64}
         return torch.float64 if doubles else torch.get_default_dtype()
 
 
-def example(space: Space) -> Tensor:
+def example(space: Space) -> Nested:
     """A few observations, always the same ones."""
+    return space._each(lambda part, _: _example(part))
+
+
+def _example(space: Space) -> Tensor:
     low, high = space._real_bounds()
     u = np.random.default_rng(0).random((3, *space.shape))
     low = np.where(np.isfinite(low), low, np.minimum(high, 1) - 2)
     high = np.where(np.isfinite(high), high, low + 2)
     x = torch.from_numpy(space._cast(low + u * (high - low)))
-    return x.long() if space.n else x
-
-
-def _gymnasium_space(space: Space) -> Any:
-    from gymnasium import spaces
-
-    if space.n:
-        return spaces.Discrete(space.n, start=space.start)
-    bounds = (space.low, space.high)
-    low, high = (
-        x.astype(space._dtype) if space._dtype.kind == "f" else space._cast(x) for x in bounds
-    )
-    return spaces.Box(np.asarray(low), np.asarray(high), dtype=space._dtype.type)
+    return x.long() if space.n or type(space) is MultiDiscrete else x

@@ -1,6 +1,7 @@
 """The user's module with an axis for seeds."""
 
 import copy
+import operator
 import random
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.graph import disable_saved_tensors_hooks
 
+from ..envs._nested import Nested, each, leaves
 from ..envs.spaces import Space
 from ._fast.products import pad_single_seed
 from ._fast.recognition import MlpForm
@@ -83,7 +85,10 @@ class SeedModules:
         if way == "vmap":
             return self._together(tensors, self._raw(x), learning)
         results = []
-        rows = zip(self._raw(x), *tensors, strict=True)
+        obs = self._raw(x)
+        rows = zip(
+            [each(operator.itemgetter(i), obs) for i in range(len(x))], *tensors, strict=True
+        )
         with borrowed_generators(x.device) as reseed:
             for own, seed, (own_obs, *own_tensors) in zip(self.each, self.seeds, rows, strict=True):
                 reseed(seed + call)
@@ -91,23 +96,22 @@ class SeedModules:
                 results.append(own.run([w.clone() for w in own_tensors], own_obs, learning))
         return [torch.stack(parts) for parts in zip(*results, strict=True)]
 
-    def _raw(self, features: Tensor) -> Tensor:
-        """The agent keeps every observation as a vector of floats. This undoes that."""
-        return self.space._raw(features).to(self._template.dtype)
+    def _raw(self, features: Tensor) -> Nested:
+        """The agent keeps every observation as one vector. This undoes that."""
+        return self._template.typed(self.space._raw(features))
 
-    def _together(self, tensors: list[Tensor], obs: Tensor, learning: bool) -> list[Tensor]:
-        def run(obs: Tensor, *tensors: Tensor) -> list[Tensor]:
+    def _together(self, tensors: list[Tensor], obs: Nested, learning: bool) -> list[Tensor]:
+        def run(obs: Nested, *tensors: Tensor) -> list[Tensor]:
             return self._template.run(tensors, obs, learning)
 
-        results = torch.vmap(run)(*map(pad_single_seed, (obs, *tensors)))
-        return [x[:1] for x in results] if len(obs) == 1 else results
+        results = torch.vmap(run)(*each(pad_single_seed, (obs, *tensors)))
+        return [x[:1] for x in results] if len(leaves(obs)[0]) == 1 else results
 
-    def _quickest_way(self, tensors: list[Tensor], obs: Tensor, learning: bool) -> MlpForm | str:
-        if not self._alike or (self._joins_seeds and obs.is_cpu):
+    def _quickest_way(self, tensors: list[Tensor], obs: Nested, learning: bool) -> MlpForm | str:
+        if not self._alike or (self._joins_seeds and leaves(obs)[0].is_cpu):
             return "loop"
-        if not self.space.start and (
-            form := self._template.mlp_form(obs[0], learning, self.space.n)
-        ):
+        plain = type(self.space) is Space and not self.space.start  # as the agent keeps it
+        if plain and (form := self._template.mlp_form(obs[0], learning, self.space.n)):
             return form
         # vmap refuses random draws, `.item()` and an `if` on data, and warns where it is slow.
         try:
@@ -119,7 +123,7 @@ class SeedModules:
 
     def _try_out(self, own: UserModule) -> bool:
         """Whether it draws from numpy's generator or Python's, which vmap would not notice."""
-        x = example(self.space).to(own.dtype)
+        x = own.typed(example(self.space))
         with borrowed_generators() as reseed, disable_saved_tensors_hooks(_CHECKPOINTING):
             reseed(0)
             untouched = np.random.random(), random.random()

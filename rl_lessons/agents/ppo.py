@@ -12,6 +12,7 @@ from ..blocks.buffers._fields import Batch
 from ..blocks.gaussians import gaussian_log_prob
 from ..blocks.returns import gae
 from ._actors import StochasticActor
+from ._image_network import encoded
 from ._job import TrainingJob
 from ._networks import MakeNet, network_builder
 from ._normalizers import ObsMeanStd, RewardNormalizer
@@ -66,7 +67,7 @@ class Agent:
     ) -> None:
         # On the CPU, these networks and Adam run compiled loops with hand-written gradients.
         # The results are torch's, to rounding.
-        new_network = network_builder(job, network, normalized=config.normalize_obs)
+        new_network = network_builder(job, network, normalized=config.normalize_obs, shared=True)
         sizes = job.layer_sizes(config)
         actor = StochasticActor(job.rng, sizes, job.action_space, gaussian_log_prob, new_network)
         critic = new_network(job.rng, [*sizes[:-1], len(value_losses)], "tanh")
@@ -74,10 +75,11 @@ class Agent:
 
         @job.cuda_graph
         def update(batch: Batch) -> Batch:
-            log_prob, entropy = actor.evaluate_actions(batch["obs"], batch["action"])
+            obs = encoded(critic, batch["obs"])  # an image is read once, for both networks
+            log_prob, entropy = actor.evaluate_actions(obs, batch["action"])
             log_ratio = log_prob - batch["log_prob"]
             objective = clipped_objective(log_ratio.exp(), batch["advantage"], config.clip)
-            mse = (critic(batch["obs"]) - batch["return"]).square().mean(1)  # [seeds, heads]
+            mse = (critic(obs) - batch["return"]).square().mean(1)  # [seeds, heads]
             optimizer.minimize(
                 policy_loss=-objective.mean(-1),
                 **{name: config.value_weight * mse[:, i] for i, name in enumerate(value_losses)},

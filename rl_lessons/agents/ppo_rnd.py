@@ -48,7 +48,10 @@ def train(
     """The critic has two heads: one for the environment's reward, and one for the bonus."""
     blocks = gae, clipped_objective, gaussian_log_prob, merge_moments, forward_filter
     agent = ppo.Agent(job, config, *blocks, network, ("value_loss", "bonus_value_loss"))
-    new_network, sizes = network_builder(job, None), job.layer_sizes(config, outputs=config.features)
+    new_network, sizes = (
+        network_builder(job, None),
+        job.layer_sizes(config, outputs=config.features),
+    )
     rnd_target = new_network(job.rng, sizes, "tanh").requires_grad_(False)
     predictor = new_network(job.rng, sizes, "tanh")
     predictor_optimizer = job.adam(predictor, lr=config.lr)

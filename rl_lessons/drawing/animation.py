@@ -12,9 +12,10 @@ from typing import Any
 from PIL import Image, ImageDraw
 
 from .._files import write_whole
+from ..envs._rendering import render
 from ..envs.control import CartPole, Pendulum
 from ..envs.maze import Maze
-from ..envs.world import Rescaled, World
+from ..envs.world import Rescaled, World, discrete_size
 from . import style
 
 _WIDTH, _HEIGHT, _FINE = 360, 220, 2  # drawn twice as fine, and shrunk, for smooth edges
@@ -80,7 +81,7 @@ def _captioned(image: Image.Image, caption: str) -> Image.Image:
 
 
 def _rendered(env: Any) -> Image.Image:
-    image = Image.fromarray(env.render()).convert("RGB")
+    image = Image.fromarray(render(env)).convert("RGB")
     image.thumbnail((_WIDTH, _WIDTH))
     return image
 
@@ -97,7 +98,7 @@ def _drawn(world: World, state: Sequence[float]) -> Image.Image:
         _rod(pen, width / 2, 0.56 * height, -state[0], 0.38 * height)
     elif isinstance(world, Maze):
         _grid(pen, image.size, world.layout.split(), world.cells[int(state[0])])
-    elif n := world.observation_space.n:
+    elif n := discrete_size(world.observation_space):
         _grid(pen, image.size, ["." * n], (0, int(state[0])))
     else:
         raise ValueError(f"There is no picture of {type(world).__name__}. Use evaluate() instead.")

@@ -1,11 +1,13 @@
 """Whole rows of real transitions, from copies that each lose a step now and then."""
 
+import operator
 from collections import deque
 
 import numpy as np
 import torch
 
 from ..blocks.buffers._fields import Batch
+from ._nested import each, stacked
 
 _LEAD = 64
 
@@ -29,16 +31,13 @@ class Backlog:
         return np.array([not queue for queue in self._queues]).reshape(self._shape).max(1)
 
     def push(self, row: Batch, real: np.ndarray | None) -> None:
-        columns = {name: field.flatten(0, 1).unbind() for name, field in row.items()}
+        columns = each(lambda field: list(field.flatten(0, 1).unbind()), row)
         for i in range(len(self._queues)) if real is None else np.flatnonzero(real):
             if len(queue := self._queues[i]) < _LEAD:
-                queue.append({name: column[i] for name, column in columns.items()})
+                queue.append(each(operator.itemgetter(i), columns))
             else:
                 queue[-1]["truncated"] = queue[-1]["truncated"] | ~queue[-1]["terminated"]
 
     def pop(self) -> Batch:
         heads = [queue.popleft() for queue in self._queues]
-        return {
-            name: torch.stack([head[name] for head in heads]).unflatten(0, self._shape)
-            for name in heads[0]
-        }
+        return stacked(lambda column: torch.stack(column).unflatten(0, self._shape), heads)

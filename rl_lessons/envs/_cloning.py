@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ._nested import leaves
 from ._wrappers import layers
 
 _CHECKED_STEPS = 20
@@ -84,7 +85,7 @@ def _play(env: Any, actions: list[Any]) -> np.ndarray:
     env.reset(seed=0)
     for action in actions:
         obs, reward, terminated, truncated, _ = env.step(action)
-        seen += [*map(np.ravel, obs.values() if isinstance(obs, dict) else [obs]), [float(reward)]]
+        seen += [*map(np.ravel, leaves(obs)), [float(reward)]]
         if terminated or truncated:
             break
     return np.concatenate(seen)

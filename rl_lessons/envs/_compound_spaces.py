@@ -100,11 +100,7 @@ class Parts(Space):
         return f"Dict({', '.join(sorted(f'{k!r}: {x}' for k, x in self.spaces.items()))})"
 
     def _state(self) -> dict[str, Any]:
-        parts = each(lambda part: [part._state(), part._dtype_name()], self.spaces)
-        return {"kind": "Parts", "spaces": parts}
-
-    def _dtype_name(self) -> None:
-        return None
+        return {"kind": "Parts", "spaces": each(lambda part: part._state(), self.spaces)}
 
     def _each(self, function: Callable[..., Any], *values: Nested, name: str = "obs") -> Nested:
         is_dict = isinstance(self.spaces, dict)
@@ -119,6 +115,9 @@ class Parts(Space):
             for key in self._keys
         ]
         return dict(zip(self._keys, results, strict=True)) if is_dict else tuple(results)
+
+    def _arrays(self, x: Nested) -> Nested:
+        return self._each(lambda leaf, _, own: leaf._arrays(own), x)
 
     def _leading(self, x: Nested) -> tuple[int, ...]:
         return self.spaces[self._keys[0]]._leading(x[self._keys[0]])

@@ -11,6 +11,8 @@ from torch import Tensor
 from ..blocks._devices import upload, widest_float
 from ..blocks.errors import ShapeError
 from ._fast import compiled_step
+from ._nested import Nested
+from ._space_conversion import action_space_of, kinds, observation_space_of, stated_channels
 from .spaces import Space
 from .world import World
 
@@ -26,7 +28,7 @@ class Outcome(NamedTuple):
     """Of one step, each `[seeds, envs, ...]`. `real` is None when every row is a transition."""
 
     reward: Tensor
-    next_obs: Tensor
+    next_obs: Nested
     terminated: Tensor
     truncated: Tensor
     real: np.ndarray | None = None
@@ -36,7 +38,7 @@ class Copies(Protocol):
     observation_space: Space
     action_space: Space
     envs: int
-    obs: Tensor
+    obs: Nested
     wrapped: Sequence[Sequence[Any]]
     """Each seed's Gymnasium environments."""
 
@@ -51,16 +53,34 @@ class Copies(Protocol):
 
 def _checked_spaces(world: World) -> tuple[Space, Space]:
     spaces: Any = tuple(getattr(world, f"{role}_space", None) for role in ("observation", "action"))
-    if not all(isinstance(space, Space) for space in spaces):
+    if not all("Space" in kinds(space) for space in spaces):
         raise ValueError(
-            "A World needs an observation_space and an action_space, each an rl.Space(n) or an "
-            "rl.Space(low=..., high=...)."
+            "A World needs an observation_space and an action_space, each an rl.Space(n), an "
+            "rl.Space(low=..., high=...) or one of Gymnasium's spaces."
         )
     try:
         inspect.signature(world.step).bind("state", "action", "noise")
     except TypeError:
         raise ValueError("A World's step takes (self, state, action, noise).") from None
-    return spaces
+    return observation_space_of(spaces[0], stated_channels(world)), action_space_of(spaces[1])
+
+
+def checked_observation(space: Space, obs: Nested) -> Nested:
+    """A copy of what `observe` gave for `[seeds, envs, state]`."""
+
+    def checked(part: Space, name: str, x: Tensor) -> Tensor:
+        if not isinstance(x, Tensor) or x.shape[2:] != part.shape:
+            got = f"has shape {list(x.shape[2:])}" if isinstance(x, Tensor) else "is no tensor"
+            raise ShapeError(
+                f"An observation {got}, but {name.replace('obs', 'observation_space', 1)} is "
+                f"{part}. Check `start`, or write an `observe`."
+            )
+        if part._images:
+            part._check_values(name, x)
+            return x.to(torch.bool if part._dtype.kind == "b" else torch.uint8, copy=True)
+        return x.to(torch.get_default_dtype() if x.is_floating_point() else x.dtype, copy=True)
+
+    return space._each(checked, obs)
 
 
 def _checked_results(results: Any, before: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -122,16 +142,8 @@ class WorldCopies:
         noise = np.stack([rng.standard_normal(shape) for rng in self.rngs[:: self.envs]])
         return upload(noise, self.device, self.dtype)
 
-    def _observe(self, state: Tensor) -> Tensor:
-        obs = self.world.observe(state)
-        if obs.shape[2:] != self.observation_space.shape:
-            raise ShapeError(
-                f"An observation has shape {list(obs.shape[2:])}, but observation_space is "
-                f"{self.observation_space}. Check `start`, or write an `observe`."
-            )
-        return obs.to(
-            torch.get_default_dtype() if obs.is_floating_point() else obs.dtype, copy=True
-        )
+    def _observe(self, state: Tensor) -> Nested:
+        return checked_observation(self.observation_space, self.world.observe(state))
 
     def state_dict(self) -> dict[str, Any]:
         generators = [rng.bit_generator.state for rng in self.rngs]

@@ -1,6 +1,7 @@
 """Copies of a Gymnasium environment, with every autoreset mode undone. Imported only when used."""
 
 import copy
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,15 +10,18 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import iterate
 from torch import Tensor
 
 from ..blocks._devices import moved
 from ._cloning import clone
 from ._copies import Outcome, copy_seed
 from ._ids import make_by_id
+from ._nested import Nested, each, leaves, stacked
 from ._old_gym import OldGym
 from ._space_conversion import action_space_of, observation_space_of, stated_channels
 from ._wrappers import layers
+from .spaces import Space
 
 
 def make(name: str, **keywords: Any) -> gymnasium.Env[Any, Any]:
@@ -43,31 +47,30 @@ def renderable(env: Any) -> tuple[gymnasium.Env[Any, Any], bool]:
 class _EnvList:
     """One seed's ordinary environments, which wait to be reset."""
 
-    def __init__(self, envs: Sequence[Any]) -> None:
-        self.envs, self.n = envs, len(envs)
-        self.spaces = envs[0].observation_space, envs[0].action_space
+    def __init__(self, envs: Sequence[Any], space: Space) -> None:
+        self.envs, self.n, self.arrays = envs, len(envs), space._arrays
 
     def reset(self, seed: int) -> None:
-        self.obs = np.array([np.array(e.reset(seed=seed + i)[0]) for i, e in enumerate(self.envs)])
+        starts = [self.arrays(env.reset(seed=seed + i)[0]) for i, env in enumerate(self.envs)]
+        self.obs = stacked(np.array, starts)
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
         rows, start_obs = [], []
         for env, action in zip(self.envs, actions, strict=True):
             obs, reward, terminated, truncated, _ = env.step(action)
-            obs = np.array(obs)  # now, since the reset may write into the same array
+            obs = self.arrays(obs)  # now, since the reset may write into the same array
             reward = np.asarray(reward).item()
             rows.append((reward, obs, bool(terminated), bool(truncated), True))
-            start_obs.append(np.array(env.reset()[0]) if terminated or truncated else obs)
-        self.obs = np.array(start_obs)
-        return tuple(map(np.array, zip(*rows, strict=True)))
+            start_obs.append(self.arrays(env.reset()[0]) if terminated or truncated else obs)
+        self.obs = stacked(np.array, start_obs)
+        return stacked(np.array, rows)
 
 
 class _Vector:
     """One seed's vector environment."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
-        self.env, self.envs, self.n = env, [env], env.num_envs
-        self.spaces = env.single_observation_space, env.single_action_space
+    def __init__(self, env: VectorEnv[Any, Any, Any], space: Space) -> None:
+        self.env, self.envs, self.n, self.arrays = env, [env], env.num_envs, space._arrays
         # The attribute first: in older releases, vector environments share one `metadata`.
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self.mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
@@ -85,20 +88,21 @@ class _Vector:
         next_step = self.mode is AutoresetMode.NEXT_STEP
         if next_step and isinstance(inner, AsyncVectorEnv) and not inner.shared_memory:
             self.resetting = _pending_resets(inner, seed)
-        self.obs = np.array(self.env.reset(seed=seed)[0])
+        self.obs = self.arrays(self.env.reset(seed=seed)[0])
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        *results, info = self._step(actions)
-        self.obs, reward, terminated, truncated = map(np.array, results)
+        obs, *results, info = self._step(actions)
+        self.obs, (reward, terminated, truncated) = self.arrays(obs), map(np.array, results)
         terminated, truncated = terminated.astype(bool), truncated.astype(bool)
-        next_obs, real, ended = self.obs.copy(), ~self.resetting, terminated | truncated
+        next_obs, real, ended = self.arrays(obs), ~self.resetting, terminated | truncated
         if self.mode is AutoresetMode.SAME_STEP:
             for i in np.flatnonzero(ended):
-                next_obs[i] = info["final_obs"][i]
+                _set_rows(next_obs, i, self.arrays(info["final_obs"][i]))
         elif not self.masks:
             self.resetting = ended
         elif ended.any():
-            self.obs[ended] = self.env.reset(options={"reset_mask": ended.copy()})[0][ended]
+            starts = self.arrays(self.env.reset(options={"reset_mask": ended.copy()})[0])
+            _set_rows(self.obs, ended, each(operator.itemgetter(ended), starts))
         return reward, next_obs, terminated, truncated, real
 
     def _step(self, actions: np.ndarray) -> tuple[Any, ...]:
@@ -109,13 +113,29 @@ class _Vector:
         if isinstance(info, list):  # as DictInfoToList gives it
             info = {"final_obs": [own.get("final_obs") for own in info]}
         for i, start, final, values in ends:
-            untouched = info["final_obs"][i] is final and np.array_equal(final, values)
-            if untouched and not np.array_equal(obs[i], start, equal_nan=True):
+            untouched = info["final_obs"][i] is final and _equal(final, values)
+            if untouched and not _equal(_row(self.env.observation_space, obs, i), start):
                 raise ValueError(
                     "A wrapper changes the observations but not info['final_obs'], where same-step "
                     "mode keeps an episode's last one. Use another autoreset_mode."
                 )
         return obs, *results, info
+
+
+def _set_rows(batch: Nested, rows: Any, values: Nested) -> None:
+    each(lambda x, own: operator.setitem(x, rows, own), batch, values)
+
+
+def _row(batch_space: gymnasium.Space[Any], batch: Nested, i: int) -> Nested:
+    return list(iterate(batch_space, batch))[i]
+
+
+def _equal(first: Nested, second: Nested) -> bool:
+    a, b = ([np.asarray(x) for x in leaves(own)] for own in (first, second))
+    return len(a) == len(b) and all(
+        np.array_equal(x, y, equal_nan=x.dtype.kind == y.dtype.kind == "f")
+        for x, y in zip(a, b, strict=True)
+    )
 
 
 @contextmanager
@@ -127,7 +147,8 @@ def _unwrapped_ends(inner: Any) -> Iterator[list[tuple[Any, ...]]]:
     def noted(actions: Any) -> Any:
         obs, _, terminated, truncated, info = results = step(actions)
         for i in np.flatnonzero(np.logical_or(terminated, truncated)):
-            ends.append((i, np.array(obs[i]), info["final_obs"][i], np.array(info["final_obs"][i])))
+            start, final = _row(inner.observation_space, obs, i), info["final_obs"][i]
+            ends.append((i, copy.deepcopy(start), final, copy.deepcopy(final)))
         return results
 
     inner.step = noted
@@ -156,18 +177,18 @@ def _pending_resets(env: AsyncVectorEnv[Any, Any], seed: int) -> np.ndarray:
 
 class _Copying(gymnasium.ObservationWrapper[Any, Any, Any]):
     def observation(self, observation: Any) -> Any:
-        return copy.copy(observation)
+        return copy.deepcopy(observation)
 
 
 def _refuse_reused_array(env: gymnasium.Env[Any, Any]) -> None:
     try:
         env.reset(seed=0)
         last = env.step(env.action_space.sample())[0]
-        before = np.array(last)
+        before = copy.deepcopy(last)
         env.reset(seed=1)
     finally:
         env.close()
-    if not np.array_equal(before, last, equal_nan=True):
+    if not _equal(before, last):
         raise ValueError(
             "This environment writes every observation into one array, so in same-step mode its "
             "worker overwrites an episode's last one. Use another autoreset_mode, or return copies."
@@ -181,19 +202,17 @@ class GymnasiumCopies:
         self._layers: set[int] = set()
         try:
             first = self._new() if _is_id_or_factory(env) else self._unshared(_as_gymnasium(env))
+            self.observation_space, self.action_space = _spaces(first)  # before making many
+            space = self.observation_space
             if isinstance(first, VectorEnv):
                 vectors = [first, *(self._new() for _ in seeds[1:])]
-                self.groups: Sequence[_EnvList | _Vector] = [_Vector(one) for one in vectors]
+                self.groups: Sequence[_EnvList | _Vector] = [_Vector(one, space) for one in vectors]
             else:
-                observation_space_of(first.observation_space)  # before making many
                 every = [first, *(self._new() for _ in range(len(seeds) * envs - 1))]
-                self.groups = [_EnvList(every[i : i + envs]) for i in range(0, len(every), envs)]
-            observations, actions = self.groups[0].spaces
-            self.observation_space = observation_space_of(observations, stated_channels(first))
-            self.action_space = action_space_of(actions)
+                starts = range(0, len(every), envs)
+                self.groups = [_EnvList(every[i : i + envs], space) for i in starts]
             self.envs = self.groups[0].n
             self.wrapped: Sequence[Sequence[Any]] = [group.envs for group in self.groups]
-            self._obs_type = np.int64 if self.observation_space.n else observations.dtype
             self.restart(0)
         except BaseException:
             self.close()
@@ -227,7 +246,7 @@ class GymnasiumCopies:
     def restart(self, offset: int) -> None:
         for seed, group in zip(self.seeds, self.groups, strict=True):
             group.reset(copy_seed(seed, 0) + offset)
-        self.obs = self._observations([group.obs for group in self.groups])
+        self.obs = self._observations(stacked(np.array, [group.obs for group in self.groups]))
 
     def step(self, action: Tensor, wanted: np.ndarray | None) -> Outcome:
         actions, rows = self.action_space._cast(action.numpy(force=True)), []
@@ -237,8 +256,8 @@ class GymnasiumCopies:
             else:
                 never = np.zeros(self.envs, dtype=bool)
                 rows.append((np.zeros(self.envs), group.obs, never, never, never))
-        reward, next_obs, terminated, truncated, real = map(np.array, zip(*rows, strict=True))
-        self.obs = self._observations([group.obs for group in self.groups])
+        reward, next_obs, terminated, truncated, real = stacked(np.array, rows)
+        self.obs = self._observations(stacked(np.array, [group.obs for group in self.groups]))
         return Outcome(
             self._tensor(reward.astype(np.float64)),
             self._observations(next_obs),
@@ -247,16 +266,17 @@ class GymnasiumCopies:
             None if real.all() else real,
         )
 
-    def _observations(self, rows: Any) -> Tensor:
-        shape = len(self.seeds), self.envs, *self.observation_space.shape
-        given = np.array(rows)
-        stored = given.astype(self._obs_type, copy=False)
+    def _observations(self, arrays: Nested) -> Nested:
+        return self.observation_space._each(self._part, arrays, name="observation_space")
+
+    def _part(self, space: Space, name: str, given: np.ndarray) -> Tensor:
+        stored = given.astype(np.int64 if space.n else space._dtype, copy=False)
         if stored is not given and stored.dtype.kind != "f" and (stored != given).any():
             raise ValueError(
-                f"observation_space holds {stored.dtype}, but the environment gave "
+                f"{name} holds {stored.dtype}, but the environment gave "
                 f"{given[stored != given][0]}. Give its outermost wrapper the right space."
             )
-        return self._tensor(stored.reshape(shape))
+        return self._tensor(stored.reshape(len(self.seeds), self.envs, *space.shape))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return moved(torch.from_numpy(array), self.device)
@@ -264,6 +284,13 @@ class GymnasiumCopies:
     def close(self) -> None:
         while self._made:
             self._made.pop().close()
+
+
+def _spaces(env: Any) -> tuple[Space, Space]:
+    """Those of one copy."""
+    prefix = "single_" if isinstance(env, VectorEnv) else ""
+    observations, actions = (getattr(env, f"{prefix}{x}_space") for x in ("observation", "action"))
+    return observation_space_of(observations, stated_channels(env)), action_space_of(actions)
 
 
 def _is_id_or_factory(env: Any) -> bool:

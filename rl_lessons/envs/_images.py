@@ -48,6 +48,10 @@ class Image(Space):
         bounds = {"low": self.low.astype(np.uint8), "high": self.high.astype(np.uint8)}
         return {"kind": "Image", **bounds, "channels": self.channels}
 
+    def flat(self) -> Space:
+        """The same Box as numbers for an MLP."""
+        return Space(low=self.low, high=self.high)._typed(self._dtype)
+
     def channel_bounds(self) -> tuple[Tensor, Tensor]:
         """The least and the greatest value in each channel, `[channels]`."""
         low, high = (

@@ -5,14 +5,21 @@ from typing import Any
 
 import gymnasium
 
-from .spaces import Space
+from ._space_conversion import (
+    action_space_of,
+    gymnasium_space,
+    observation_space_of,
+    stated_channels,
+)
 
 
 class OldGym(gymnasium.Env[Any, Any]):
     def __init__(self, env: Any) -> None:
         self.old = env
-        self.observation_space = _space(env.observation_space, "observation")
-        self.action_space = _space(env.action_space, "action")
+        self.observation_space = gymnasium_space(observation_space_of(env.observation_space))
+        self.action_space = gymnasium_space(action_space_of(env.action_space))
+        if channels := stated_channels(env):
+            self.metadata = self.metadata | {"channels": channels}
         self.render_mode = getattr(env, "render_mode", None)
         # The innermost environment decides: a newer wrapper takes any keyword, and passes it on.
         parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
@@ -26,8 +33,14 @@ class OldGym(gymnasium.Env[Any, Any]):
         elif seed is not None and inspect.signature(self.old.reset).parameters:
             keywords["seed"] = seed
         result = self.old.reset(**keywords)
-        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-        return result if has_info else (result, {})
+        return result if self._has_info(result) else (result, {})
+
+    def _has_info(self, result: Any) -> bool:
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            return False
+        space = self.observation_space  # a Tuple that ends in a Dict looks like (obs, info)
+        last = space[-1] if isinstance(space, gymnasium.spaces.Tuple) else None
+        return not (isinstance(last, gymnasium.spaces.Dict) and set(last.keys()) == set(result[1]))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         obs, reward, *flags, info = self.old.step(action)
@@ -45,10 +58,3 @@ class OldGym(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         if hasattr(self.old, "close"):
             self.old.close()
-
-
-def _space(old: Any, role: str) -> gymnasium.Space[Any]:
-    space = Space._of(old, role)
-    if space.n:
-        return gymnasium.spaces.Discrete(space.n, start=space.start)
-    return gymnasium.spaces.Box(old.low, old.high, dtype=old.dtype)

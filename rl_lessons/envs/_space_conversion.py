@@ -1,5 +1,6 @@
 """A `Space` from Gymnasium's or from a saved one, and back to Gymnasium's."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ._compound_spaces import MultiBinary, MultiDiscrete, Parts
 from ._images import Image, channel_order
-from ._nested import each
+from ._nested import Nested, each
 from .spaces import Space
 
 _ARRAYS = "Box, Discrete, MultiDiscrete and MultiBinary"
@@ -24,6 +25,8 @@ def stated_channels(env: Any) -> Any:
 
 def observation_space_of(space: Any, channels: Any = None, name: str = "") -> Space:
     """`channels` is what the environment states: one order for all, or a dict of them by key."""
+    if isinstance(space, Space):
+        return space
     if kinds(space) & {"Dict", "Tuple"} and len(space.spaces):
 
         def part(key: Any) -> Space:
@@ -47,7 +50,7 @@ def observation_space_of(space: Any, channels: Any = None, name: str = "") -> Sp
 
 
 def action_space_of(space: Any) -> Space:
-    if found := _array_space(space):
+    if found := space if isinstance(space, Space) else _array_space(space):
         return found
     raise ValueError(
         f"The action space is a {type(space).__name__}, and only {_ARRAYS} are supported. Wrap the "
@@ -71,11 +74,18 @@ def space_from_state(state: Mapping[str, Any], dtype: str | None = None) -> Spac
     if (kind := arguments.pop("kind", "Space")) == "Parts":
         saved = arguments["spaces"]
         if isinstance(saved, Mapping):
-            return Parts({key: space_from_state(*part) for key, part in saved.items()})
-        return Parts(tuple(space_from_state(*part) for part in saved))
+            return Parts({key: space_from_state(part) for key, part in saved.items()})
+        return Parts(tuple(map(space_from_state, saved)))
     classes = {x.__name__: x for x in (Space, Image, MultiDiscrete, MultiBinary)}
     space = classes[kind](**arguments)
     return space._typed(dtype) if dtype else space
+
+
+def with_types(space: Space, dtypes: Nested) -> Space:
+    """A copy in which each part has the type at its place in `dtypes`."""
+    if isinstance(space, Parts):
+        return Parts(each(with_types, space.spaces, dtypes))
+    return copy.copy(space)._typed(dtypes)
 
 
 def gymnasium_space(space: Space) -> Any:

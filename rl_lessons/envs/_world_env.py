@@ -9,7 +9,8 @@ from gymnasium.envs.registration import EnvSpec
 from torch import Tensor
 
 from ..blocks.errors import ShapeError
-from ._copies import _checked_results, _checked_spaces
+from ._copies import _checked_results, _checked_spaces, checked_observation
+from ._space_conversion import gymnasium_space, stated_channels
 from .spaces import Space
 from .world import World
 
@@ -18,8 +19,10 @@ class WorldEnv(gymnasium.Env[Any, Any]):
     """`state` is `[1, 1, state]`: one seed and one copy, as the collector would hand it over."""
 
     def __init__(self, world: World) -> None:
-        self.world = world
-        self.observation_space, self.action_space = map(_gymnasium_space, _checked_spaces(world))
+        self.world, self._spaces = world, _checked_spaces(world)
+        self.observation_space, self.action_space = map(gymnasium_space, self._spaces)
+        if channels := stated_channels(world):
+            self.metadata = self.metadata | {"channels": channels}
         self.spec = EnvSpec(
             f"rl_lessons/{type(world).__name__}",
             entry_point=f"{__name__}:WorldEnv",
@@ -48,36 +51,24 @@ class WorldEnv(gymnasium.Env[Any, Any]):
         return self._observe(self.state), reward.item(), bool(terminated), bool(truncated), {}
 
     def _checked_action(self, action: Any) -> np.ndarray:
-        space = self.world.action_space
+        space = self._spaces[1]
         given = action.numpy(force=True) if isinstance(action, Tensor) else np.asarray(action)
         if given.shape != space.shape:
             raise ShapeError(
                 f"The action has shape {list(given.shape)}, but must be {list(space.shape)}."
             )
-        if not space.n:
+        if not space._discrete:
             if np.isnan(given).any():
                 raise ValueError("The action is NaN. Has the agent's training diverged?")
             return np.array(given.clip(space.low, space.high), dtype=np.float64)
-        if given.dtype.kind not in "iub" or not space.low <= given <= space.high:
-            raise ValueError(
-                f"The action must be an integer from {space.start} to "
-                f"{space.start + space.n - 1}, got {action!r}."
-            )
+        if given.dtype.kind not in "iub" or (given.clip(space.low, space.high) != given).any():
+            allowed = space._integers().replace("integers", "an integer" if space.n else "integers")
+            raise ValueError(f"The action must be {allowed}, got {action!r}.")
         return given.astype(np.int64)
 
     def _observe(self, state: Tensor) -> Any:
-        space = self.world.observation_space
-        obs = self.world.observe(state)[0, 0].numpy(force=True)
-        if obs.shape != space.shape:
-            raise ShapeError(
-                f"An observation has shape {list(obs.shape)}, but observation_space is {space}. "
-                "Check `start`, or write an `observe`."
-            )
-        return int(obs) if space.n else obs.astype(np.float32)
+        def element(part: Space, _: str, x: Tensor) -> Any:
+            return int(x) if part.n else x[0, 0].numpy(force=True).astype(part._dtype)
 
-
-def _gymnasium_space(space: Space) -> gymnasium.Space[Any]:
-    if space.n:
-        return gymnasium.spaces.Discrete(space.n, start=space.start)
-    low, high = (np.array(bound, dtype=np.float32) for bound in (space.low, space.high))
-    return gymnasium.spaces.Box(low, high, dtype=np.float32)
+        space = self._spaces[0]
+        return space._each(element, checked_observation(space, self.world.observe(state)))

@@ -14,6 +14,7 @@ from ..blocks.buffers._fields import Batch
 from ..blocks.errors import ShapeError
 from ._backlog import Backlog
 from ._copies import MOST_COPIES, Copies, Outcome, WorldCopies
+from ._nested import Nested, each, stacked
 from ._wrappers import Statistics, load_statistics, read_statistics
 from .control import CartPole, CartPoleNoVelocity, Pendulum
 from .exact import Corridor, RandomWalk, Treadmill
@@ -99,13 +100,14 @@ class Collector:
         self._returns = np.zeros((len(self.seeds), self.envs))
         self._lengths, self._last_lengths = np.zeros((2, len(self.seeds), self.envs), np.int64)
         self._backlog = Backlog(len(self.seeds), self.envs)
+        self._begin_hidden(0)
 
     @property
-    def obs(self) -> Tensor:
-        """What the policy will see next: `[seeds, envs, ...]`."""
-        return self._copies.obs.clone()
+    def obs(self) -> Nested:
+        """What the policy will see next: `[seeds, envs, ...]`, or a dict or a tuple of those."""
+        return each(Tensor.clone, self._copies.obs)
 
-    def collect(self, policy: Callable[[Tensor], Any], steps: int) -> Batch:
+    def collect(self, policy: Callable[[Nested], Any], steps: int) -> Batch:
         """The next `[steps, seeds, envs, ...]` of obs, action, reward, next_obs and the two flags.
 
         `policy(obs)` returns actions, or a mapping with "action" and other fields to keep. A Box
@@ -114,7 +116,7 @@ class Collector:
         """
         with torch.no_grad():
             rows = [self._row(policy) for _ in range(count("steps", steps))]
-        batch = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
+        batch = stacked(torch.stack, rows)
         return {**batch, "reward": batch["reward"].to(torch.get_default_dtype())}
 
     def _row(self, policy: Callable[[Tensor], Any]) -> Batch:
@@ -137,7 +139,22 @@ class Collector:
         self, policy: Callable[[Tensor], Any], wanted: np.ndarray | None
     ) -> tuple[Batch, Outcome]:
         chosen = self._act(policy)
-        return chosen, self._copies.step(self._env_action(chosen["action"]), wanted)
+        outcome = self._copies.step(self._env_action(chosen["action"]), wanted)
+        if self._hidden.numel():
+            self._carry_hidden(chosen["next_hidden"], outcome)
+        return chosen, outcome
+
+    def _begin_hidden(self, size: int) -> None:
+        """For a recurrent policy, which reads `_hidden` and returns a field "next_hidden"."""
+        self._hidden = torch.zeros(len(self.seeds), self.envs, size, device=self.device)
+
+    def _carry_hidden(self, hidden: Tensor, outcome: Outcome) -> None:
+        """A policy cannot do this itself: it is also called for steps that turn out not real."""
+        hidden = torch.where((outcome.terminated | outcome.truncated)[..., None], 0, hidden)
+        if outcome.real is not None:
+            real = moved(torch.from_numpy(outcome.real), self.device)
+            hidden = torch.where(real[..., None], hidden, self._hidden)
+        self._hidden = hidden
 
     def _act(self, policy: Callable[[Tensor], Any]) -> Batch:
         output = policy(self.obs)
@@ -159,14 +176,12 @@ class Collector:
 
     def _env_action(self, action: Tensor) -> Tensor:
         space = self.action_space
-        if not space.n:
+        if not space._discrete:
             if readable(action) and action.isnan().any():
                 raise ValueError("The policy gave NaN as an action. Has its training diverged?")
             return space._clip(widened(action))  # a bound in half precision is another bound
         if action.is_floating_point() or not space._clip(action := action.long()).equal(action):
-            raise ValueError(
-                f"Actions must be integers from {space.start} to {space.start + space.n - 1}."
-            )
+            raise ValueError(f"Actions must be {space._integers()}.")
         return action
 
     def _record_episodes(self, outcome: Outcome) -> None:
@@ -199,6 +214,7 @@ class Collector:
             "lengths": np.stack([self._lengths, self._last_lengths]),
             "world": world,
             "statistics": self._statistics(),
+            **({"hidden": self._hidden.to("cpu", copy=True)} if self._hidden.numel() else {}),
         }
 
     def _restore(self, state: Mapping[str, Any]) -> bool:
@@ -210,9 +226,11 @@ class Collector:
         if isinstance(self._copies, WorldCopies):
             self._copies.load_state_dict(state["world"])
             self._returns, self._lengths = state["returns"].copy(), lengths
+            self._hidden = state.get("hidden", self._hidden).to(self._hidden, copy=True)
             return True
         self._load_statistics(state.get("statistics", [{}] * len(self.seeds)), frozen=False)
         self._copies.restart(self.steps << 48)  # past every seed's own range
+        self._hidden = torch.zeros_like(self._hidden)
         return False
 
     def close(self) -> None:

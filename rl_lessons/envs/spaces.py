@@ -58,26 +58,9 @@ class Space:
         low = np.where(self.low <= -huge, -np.inf, self.low)
         return low, np.where(self.high >= huge, np.inf, self.high)
 
-    @classmethod
-    def _of(cls, space: Any, role: str) -> Self:
-        # By name, so that gymnasium need not be imported and old gym's spaces work too.
-        kinds = {kind.__name__ for kind in type(space).__mro__}
-        if "Discrete" in kinds:
-            return cls(int(space.n), start=int(getattr(space, "start", 0)))._typed(space.dtype)
-        if "Box" in kinds:
-            return cls(low=space.low, high=space.high)._typed(space.dtype)
-        advice = "FlattenObservation" if role == "observation" else "TransformAction"
-        raise ValueError(
-            f"The {role} space is a {type(space).__name__}, and only Box and Discrete are "
-            f"supported. Wrap the environment, for example in gymnasium.wrappers.{advice}."
-        )
-
     def _typed(self, dtype: Any) -> Self:
         self._dtype = np.dtype(dtype)
         return self
-
-    def _dtype_name(self) -> str | None:
-        return self._dtype.name
 
     def _cast(self, x: np.ndarray) -> np.ndarray:
         """In the environment's own type. A bound in float32 can lie outside its float64 self."""
@@ -98,6 +81,10 @@ class Space:
         """`function(space, name, *values)` of each array in an element, nested as this space is."""
         return function(self, name, *values)
 
+    def _arrays(self, x: Nested) -> Nested:
+        """Always a copy."""
+        return np.array(x)
+
     def _tensors(self, x: Nested) -> Nested:
         return self._each(lambda _, name, own: as_tensor(name, own), x)
 
@@ -105,10 +92,13 @@ class Space:
         """The shape of a batch of elements."""
         return x.shape[: max(x.ndim - len(self.shape), 0)]
 
+    def _integers(self) -> str:
+        low, high = (bound.astype(np.int64).tolist() for bound in (self.low, self.high))
+        return f"integers from {low} to {high}"
+
     def _check_values(self, name: str, x: Tensor) -> None:
         if self._discrete and not (self._clip(x.long()) == x.double()).all():
-            low, high = (bound.astype(np.int64).tolist() for bound in (self.low, self.high))
-            raise ValueError(f"{name} must be integers from {low} to {high}.")
+            raise ValueError(f"{name} must be {self._integers()}.")
         if x.is_floating_point() and not x.float().isfinite().all():
             raise ValueError(f"{name} must be finite.")
 

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..blocks._inputs import count, number
+from ._nested import Nested
+from ._space_conversion import kinds
 from .spaces import Space
 
 __all__ = ["Rescaled", "World"]
@@ -23,8 +25,9 @@ class World:
     The `Collector` holds the states, keeps the clock, resets, and supplies the random numbers.
     """
 
-    observation_space: Space
-    action_space: Space
+    observation_space: Any
+    action_space: Any
+    """Each is a `Space`, or one of Gymnasium's."""
     time_limit: int | None = None
     draws: ClassVar[int] = 0
     """How many standard normal numbers `step` needs for each copy."""
@@ -37,9 +40,14 @@ class World:
         """The next states, the rewards, and which terminated. `noise` is `[..., draws]`."""
         raise NotImplementedError
 
-    def observe(self, state: Tensor) -> Tensor:
+    def observe(self, state: Tensor) -> Nested:
         """What the agent sees: the state itself, or its first number in a discrete space."""
-        return state[..., 0].long() if self.observation_space.n else state
+        return state[..., 0].long() if discrete_size(self.observation_space) else state
+
+
+def discrete_size(space: Any) -> int | None:
+    """Gymnasium's Box has no `n`, and its MultiBinary has one that means something else."""
+    return space.n if isinstance(space, Space) or "Discrete" in kinds(space) else None
 
 
 class TimeLimited(World):
@@ -60,7 +68,8 @@ class Rescaled(World):
     reward_scale: float = 1.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.world, World) or self.world.observation_space.n:
+        space: Any = getattr(self.world, "observation_space", None)
+        if not isinstance(self.world, World) or discrete_size(space) or not hasattr(space, "low"):
             raise ValueError("world must be a World with Box observations, such as rl.CartPole().")
         number("reward_scale", self.reward_scale, high=sys.float_info.max, above=True)
         shape = self.world.observation_space.shape

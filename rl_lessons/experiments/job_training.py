@@ -18,6 +18,7 @@ from ..agents._language_job import Completions, LanguageJob
 from ..agents._offline import OfflineConfig, OfflineJob
 from ..agents._policy import Policy
 from ..blocks._devices import MPS_NOTE, unwatched
+from ..envs._images import Image
 from ..envs._wrappers import statistics_restored
 from ..envs.collector import Collector
 from ..envs.language import language_world
@@ -111,11 +112,20 @@ class JobTraining:
         collector = stack.enter_context(
             Collector(plan.env, seeds=plan.seeds, envs=plan.config.envs, device=options.device)
         )
+        if isinstance(space := collector.observation_space, Image) and self._began_flat():
+            collector.observation_space = space.flat()
         kind = OfflineJob if isinstance(plan.config, OfflineConfig) else TrainingJob
         job = kind(collector, plan.steps, self)
         # A graph would replay a block's kernels, and not its Python.
         job.use_cuda_graphs &= not plan.blocks.keys() - {"data", "expert"}
         return job
+
+    def _began_flat(self) -> bool:
+        """Version 1 gave images to an MLP. Such a run goes on that way, in any added seeds too."""
+        first = self.checkpoint
+        if first is None and self.folder and self.group:
+            first, _ = self.folder.latest_checkpoint()
+        return first is not None and not first["job"].get("images")
 
     def on_training_start(self, job: BaseJob) -> None:
         self.started = True

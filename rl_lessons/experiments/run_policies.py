@@ -1,6 +1,7 @@
 """The policies of runs whose seeds were not trained as one batch."""
 
 import hmac
+import operator
 import pickle
 import sys
 import zlib
@@ -13,9 +14,11 @@ from torch import Tensor
 
 from ..agents._language_policy import LanguagePolicy
 from ..agents._policy import OneSeed, Policy
-from ..blocks._inputs import TensorLike, as_tensor
+from ..agents._recurrent_policy import RecurrentPolicy
+from ..blocks._inputs import as_tensor
 from ..blocks.errors import ShapeError
 from ..blocks.interop import to_numpy
+from ..envs._nested import Nested, each, leaves
 from ._signatures import signature
 
 _PYTHON = "{}.{}".format(*sys.version_info)
@@ -26,6 +29,8 @@ def policy_from(state: Mapping[str, Any]) -> Policy:
         return FunctionPolicy(state)
     if "prompts" in (groups := state.get("groups", [state]))[0]:
         return LanguagePolicy._joined(state["seeds"], groups)
+    if "recurrent" in state:
+        return RecurrentPolicy(state)
     return JoinedPolicy(state) if "groups" in state else Policy(state)
 
 
@@ -34,7 +39,7 @@ def require_seed(policy: Policy, seed: int) -> None:
         raise IndexError(f"There is no seed {seed!r}. The seeds are {list(policy.seeds)}.")
 
 
-def _with_seed_axis(policy: Policy, obs: TensorLike) -> Tensor:
+def _with_seed_axis(policy: Policy, obs: Any) -> Tensor:
     if (obs := as_tensor("obs", obs)).ndim < 2 or len(obs) != len(policy.seeds):
         raise ShapeError(
             f"obs has shape {list(obs.shape)}, but must be [{len(policy.seeds)}, batch, ...], "
@@ -51,6 +56,7 @@ class JoinedPolicy(Policy):
         self._groups = [policy_from(own) for own in state["groups"]]
         self.observation_space = self._groups[0].observation_space
         self.action_space = self._groups[0].action_space
+        self._hidden_size = self._groups[0]._hidden_size
         states = [own._state for own in self._groups]
         self._state = {**state, "episode_length": max(x.get("episode_length", 0) for x in states)}
         if all("wrapper_statistics" in own for own in states):
@@ -58,24 +64,36 @@ class JoinedPolicy(Policy):
             by_seed = {seed: statistics for own in pairs for seed, statistics in own}
             self._state["wrapper_statistics"] = [by_seed[seed] for seed in self.seeds]
 
-    def __call__(self, obs: TensorLike) -> Tensor:
+    def __call__(self, obs: Nested) -> Tensor:
         return self._each(lambda group, own: group(own), obs)
 
-    def value(self, obs: TensorLike) -> Tensor:
+    def value(self, obs: Nested) -> Tensor:
         return self._each(lambda group, own: group.value(own), obs)
 
     def __getitem__(self, seed: int) -> OneSeed:
         require_seed(self, seed)
         return next(group for group in self._groups if seed in group.seeds)[seed]
 
+    def _step(self, obs: Nested, hidden: Tensor) -> dict[str, Tensor]:
+        rows = [[self.seeds.index(seed) for seed in group.seeds] for group in self._groups]
+        results = [
+            group._step(each(operator.itemgetter(own), obs), hidden[own])
+            for group, own in zip(self._groups, rows, strict=True)
+        ]
+        order = np.concatenate(rows).argsort().tolist()
+        return each(lambda *parts: torch.cat(parts)[order], *results)
+
     def _use_network(self, make_net: Any) -> None:
         for group in self._groups:
             group._use_network(make_net)
 
-    def _each(self, call: Callable[[Policy, Tensor], Tensor], obs: TensorLike) -> Tensor:
-        obs = _with_seed_axis(self, obs)
+    def _each(self, call: Callable[[Policy, Tensor], Tensor], obs: Nested) -> Tensor:
+        obs = self.observation_space._each(lambda _, __, x: _with_seed_axis(self, x), obs)
         rows = [[self.seeds.index(seed) for seed in group.seeds] for group in self._groups]
-        results = [call(group, obs[own]) for group, own in zip(self._groups, rows, strict=True)]
+        results = [
+            call(group, each(operator.itemgetter(own), obs))
+            for group, own in zip(self._groups, rows, strict=True)
+        ]
         return torch.cat(results)[np.concatenate(rows).argsort().tolist()]
 
 
@@ -94,13 +112,16 @@ class FunctionPolicy(Policy):
     def __repr__(self) -> str:
         return f"<Policy of {len(self.seeds)} seeds, each a function>"
 
-    def __call__(self, obs: TensorLike) -> Tensor:
-        obs = _with_seed_axis(self, obs)
-        rows = zip(self.seeds, to_numpy(obs), strict=True)
-        actions = [[self[seed](one) for one in own] for seed, own in rows]
-        return torch.from_numpy(to_numpy(actions)).to(obs.device)
+    def __call__(self, obs: Nested) -> Tensor:
+        obs = each(lambda x: _with_seed_axis(self, x), obs)
+        first, arrays = leaves(obs)[0], each(to_numpy, obs)
+        actions = [
+            [self[seed](each(operator.itemgetter((i, j)), arrays)) for j in range(first.shape[1])]
+            for i, seed in enumerate(self.seeds)
+        ]
+        return torch.from_numpy(to_numpy(actions)).to(first.device)
 
-    def value(self, obs: TensorLike) -> Tensor:
+    def value(self, obs: Nested) -> Tensor:
         raise ValueError("An agent that is a function gives only actions, and no values.")
 
     def __getitem__(self, seed: int) -> Any:

@@ -187,11 +187,9 @@ def test_it_closes_what_it_made_and_nothing_else():
 
 
 def test_what_cannot_be_collected_is_named():
-    with pytest.raises(ValueError, match="observation space is a Tuple"):
-        rl.Collector("Blackjack-v1")
     env = Serial()
-    env.action_space = gym.spaces.MultiDiscrete([2, 2])
-    with pytest.raises(ValueError, match="action space is a MultiDiscrete"):
+    env.action_space = gym.spaces.Tuple([gym.spaces.Discrete(2)] * 2)
+    with pytest.raises(ValueError, match="action space is a Tuple"):
         rl.Collector(env)
     with pytest.raises(ValueError, match=r"Cartpol-v1.*CartPole"):
         rl.Collector("Cartpol-v1")

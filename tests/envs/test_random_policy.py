@@ -8,6 +8,8 @@ SPACES = [
     spaces.Discrete(3, start=-1),
     spaces.Box(-2, 2, (2, 3)),
     spaces.Box(0, 255, (4,), np.uint8),
+    spaces.MultiDiscrete([3, 4], start=[-1, 5]),
+    spaces.MultiBinary(6),
     spaces.Box(np.float32([-np.inf, 0, -np.inf, 1]), np.float32([np.inf, np.inf, 0, 1])),
     spaces.Box(0, 1, ()),
     spaces.Box(np.finfo(float).min, np.finfo(float).max, (2,), np.float64),
@@ -34,7 +36,7 @@ def test_it_shares_nothing_with_the_caller():
 
 
 def test_refusals():
-    with pytest.raises(ValueError, match="not MultiBinary"):
-        rl.RandomPolicy(spaces.MultiBinary(2))
+    with pytest.raises(ValueError, match="not Text"):
+        rl.RandomPolicy(spaces.Tuple([spaces.Discrete(2), spaces.Text(2)]))
     with pytest.raises(ValueError, match="at most"):
         rl.RandomPolicy(SPACES[0]).peek(10**12)
