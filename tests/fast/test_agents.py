@@ -14,7 +14,8 @@ from rl_lessons.agents._optimizer import Adam
 from rl_lessons.agents._rng import BatchedRng
 from rl_lessons.blocks._fast.kernels import switched_off
 from rl_lessons.envs._fast import compiled_step
-from tests.agents.cases import CASES, weights
+from tests.agents.cases import weights
+from tests.agents.imitation_cases import EVERY_CASE
 
 widths = st.sampled_from([1, 2, 4, 5, 12])
 activations = st.sampled_from(["relu", "tanh"])
@@ -112,9 +113,9 @@ def test_a_worlds_step(world):
     assert_close(compiled_step(world, state, action), expected, atol=1e-12, rtol=0)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", EVERY_CASE)
 def test_an_agent_learns_the_same_either_way(case):
-    agent, env, settings = CASES[case]
+    agent, env, settings = EVERY_CASE[case]
     run = rl.train(agent, env, seeds=2, steps=120, **settings)
     with switched_off():
         expected = rl.train(agent, env, seeds=2, steps=120, **settings)

@@ -5,7 +5,8 @@ import torch
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from tests.agents.cases import CASES, LANGUAGE_CASES, weights
+from tests.agents.cases import LANGUAGE_CASES, weights
+from tests.agents.imitation_cases import EVERY_CASE
 from tests.gpu.test_devices import pytestmark  # noqa: F401
 
 
@@ -32,9 +33,9 @@ def test_a_world_gives_the_same_transitions(world, device):
     assert_close(ours, theirs, check_device=False)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", EVERY_CASE)
 def test_an_agent_learns_the_same_and_its_folder_opens_anywhere(case, device, tmp_path):
-    agent, env, settings = CASES[case]
+    agent, env, settings = EVERY_CASE[case]
     run = rl.train(agent, env, seeds=2, steps=160, device=device, out=tmp_path, **settings)
     expected = rl.train(agent, env, seeds=2, steps=160, **settings)
     assert_close(weights(rl.load_run(tmp_path)), weights(expected), atol=2e-3, rtol=0)

@@ -13,6 +13,7 @@ from rl_lessons.agents import _rng, sac
 from rl_lessons.agents._job import TrainingJob
 from rl_lessons.course.catalogue import find
 from tests.agents.cases import CASES, LANGUAGE_CASES, weights
+from tests.agents.imitation_cases import EVERY_CASE
 from tests.gpu import test_devices
 from tests.gpu.pretend import PretendGpu
 from tests.gpu.pretend_graphs import pretend_graphs
@@ -42,9 +43,9 @@ def assert_same_run(run, expected):
 
 
 @either_kind
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", EVERY_CASE)
 def test_an_agent_trains_saves_and_resumes_as_on_the_cpu(case, kind, gpu, tmp_path, caplog):
-    agent, env, settings = CASES[case]
+    agent, env, settings = EVERY_CASE[case]
     options = {"seeds": 2, "steps": 100, **settings}
     with gpu, caplog.at_level(logging.INFO, "rl_lessons"):
         rl.train(agent, env, device=kind, out=tmp_path, **options)
@@ -78,7 +79,7 @@ def test_the_language_world_sums_on_the_device_of_its_logits(kind, gpu):
     assert_close(found, expected)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case != "reinforce"])
+@pytest.mark.parametrize("case", [case for case in EVERY_CASE if case != "reinforce"])
 def test_no_update_makes_the_host_wait(case, gpu, monkeypatch):
     waits = []
 
@@ -92,7 +93,7 @@ def test_no_update_makes_the_host_wait(case, gpu, monkeypatch):
         return update
 
     monkeypatch.setattr(TrainingJob, "cuda_graph", watched)
-    agent, env, settings = CASES[case]
+    agent, env, settings = EVERY_CASE[case]
     with gpu:
         rl.train(agent, env, seeds=2, steps=60, device="cuda", **settings)
     assert len(waits) > 3
