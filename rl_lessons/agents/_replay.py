@@ -13,6 +13,7 @@ from ..blocks._fast.sum_tree import GROUP
 from ..blocks.buffers._fields import Batch
 from ..blocks.buffers._rows import last_of_each
 from ..blocks.buffers._sum_tree import SumTree
+from ._replay_frames import ReplayFrames
 from ._rng import BatchedRng
 
 SlotFor = Callable[[int, int, float], int]
@@ -33,16 +34,33 @@ class Replay:
     """`capacity` rows for each seed. A row is a window of steps: fields are `[T, seeds, n, ...]`.
 
     It is first in, first out, unless `slot_for(seen, capacity, u)` says where each row goes.
+    Observations with images go to the job's `frames`, and a row holds their ids.
     """
 
-    def __init__(self, rng: BatchedRng, capacity: int, slot_for: SlotFor | None = None) -> None:
+    def __init__(
+        self,
+        rng: BatchedRng,
+        capacity: int,
+        slot_for: SlotFor | None = None,
+        *,
+        frames: ReplayFrames | None = None,
+    ) -> None:
         self.rng, self.capacity, self.slot_for, self.seen = rng, capacity, slot_for, 0
         self._layout: dict[str, tuple[tuple[int, ...], torch.dtype]] = {}
         self._first = np.arange(len(rng))[:, None] * capacity  # of each seed's rows
         self._rows = torch.empty(0)
+        self._frames = frames
+        self._ids: dict[str, Tensor] = {}  # for "obs" and "next_obs", `[rows, T]`, on the CPU
+        if frames:
+            frames.expect(len(rng) * capacity)
 
     def __len__(self) -> int:
         return min(self.seen, self.capacity)
+
+    @property
+    def nbytes(self) -> int:
+        """Without the frames, which it shares."""
+        return self._rows.nbytes + sum(ids.nbytes for ids in self._ids.values())
 
     def add(self, windows: Mapping[str, Tensor]) -> None:
         rows = self._pack(windows)
@@ -55,6 +73,11 @@ class Replay:
             index, rows = index[kept], rows[kept]
         self._rows.index_copy_(0, upload(index, rows.device), rows)
         self.seen += slots.shape[1]
+        if self._frames:
+            for name, table in self._ids.items():
+                ids = self._frames.store(windows[name]).flatten(1).T
+                table[index] = ids if kept is None else ids[kept]
+            self._frames.tidy(self._frames.users)
 
     def sample(self, batch_size: int, rng: BatchedRng | None = None) -> Batch:
         return self._gather((rng or self.rng).integers(len(self), batch_size))
@@ -85,18 +108,28 @@ class Replay:
         return torch.cat(parts, -1).to(self._rows.dtype)
 
     def _allocate(self, layout: dict[str, tuple[tuple[int, ...], torch.dtype]]) -> None:
+        images = [name for name in ("obs", "next_obs") if self._frames and name in layout]
+        lengths = {name: layout.pop(name)[0][0] for name in images}
         self._widths = [math.prod(shape) for shape, _ in layout.values()]
         shape = len(self.rng) * self.capacity, sum(self._widths)
-        if (size := 4 * math.prod(shape)) > _MAX_BYTES:
+        row = 4 * shape[1] + (self._frames.least_bytes if self._frames else 0)
+        if (size := shape[0] * row) > _MAX_BYTES:
             raise ValueError(
                 f"Replay would need {size // 10**9:,} GB, and the limit is {_MAX_BYTES // 10**9}. "
                 "Lower `capacity`, or use fewer seeds."
             )
+        if self._frames:
+            self._ids = {name: self._frames.new_ids(shape[0], n) for name, n in lengths.items()}
         self._layout, self._rows = layout, torch.zeros(shape, device=self.rng.device)
 
     def _gather(self, slots: np.ndarray) -> Batch:
-        index = upload((self._first + slots).ravel(), self._rows.device)
-        return self._unpack(self._rows.index_select(0, index).view(*slots.shape, -1))
+        index = self._first + slots
+        rows = self._rows.index_select(0, upload(index.ravel(), self._rows.device))
+        batch = self._unpack(rows.view(*slots.shape, -1))
+        if self._frames:
+            for name, table in self._ids.items():
+                batch[name] = self._frames.images(table.numpy()[index].transpose(2, 0, 1))
+        return batch
 
     def _unpack(self, rows: Tensor) -> Batch:
         parts = zip(self._layout.items(), rows.split(self._widths, -1), strict=True)
@@ -108,21 +141,30 @@ class Replay:
     def state_dict(self) -> dict[str, Any]:
         if not self.seen:
             return {"seen": 0, "rows": {}}
-        stored = self._rows.view(len(self.rng), self.capacity, -1)[:, : len(self)]
-        return {"seen": self.seen, "rows": {k: x.clone() for k, x in self._unpack(stored).items()}}
+        rows = self._unpack(self._held(self._rows))
+        rows |= {name: self._held(table).movedim(2, 0) for name, table in self._ids.items()}
+        return {"seen": self.seen, "rows": {name: x.clone() for name, x in rows.items()}}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.seen = state["seen"]
         if self.seen:
             stored = self._pack(state["rows"])
-            self._rows.view(len(self.rng), self.capacity, -1)[:, : len(self)] = stored
+            self._held(self._rows)[:] = stored
+            for name, table in self._ids.items():
+                self._held(table.zero_())[:] = state["rows"][name].movedim(0, 2).cpu()
+
+    def _held(self, table: Tensor) -> Tensor:
+        """`[seeds, len(self), width]`, as a view."""
+        return table.view(len(self.rng), self.capacity, -1)[:, : len(self)]
 
 
 class PrioritizedReplay(Replay):
     """As `PrioritizedBuffer`. Each seed draws from its own branch of one sum tree."""
 
-    def __init__(self, rng: BatchedRng, capacity: int, alpha: float) -> None:
-        super().__init__(rng, capacity)
+    def __init__(
+        self, rng: BatchedRng, capacity: int, alpha: float, *, frames: ReplayFrames | None = None
+    ) -> None:
+        super().__init__(rng, capacity, frames=frames)
         self.alpha, self._max_priority = alpha, np.ones((len(rng), 1))
         self._branch = max(GROUP, 1 << (capacity - 1).bit_length())
         self._leaf = np.arange(len(rng))[:, None] * self._branch

@@ -79,7 +79,7 @@ def train(
     target_entropy = -job.action_space.size
     actor_optimizer = job.adam(actor, temperature, lr=config.lr)
     critic_optimizer = job.adam(critics, lr=config.lr)
-    replay = Replay(job.rng, job.buffer_size(config.capacity))
+    replay = Replay(job.rng, job.buffer_size(config.capacity), frames=job.frames)
 
     def act(obs: Tensor) -> Tensor:
         return job.random_actions() if job.step < config.warmup else actor.sample(obs)

@@ -93,7 +93,7 @@ class Agent:
         self.target_actor, self.target_critics = make_target(self.actor), make_target(self.critics)
         self.actor_optimizer = job.adam(self.actor, lr=config.lr)
         self.critic_optimizer = job.adam(self.critics, lr=config.lr)
-        self.replay = Replay(job.rng, job.buffer_size(config.capacity))
+        self.replay = Replay(job.rng, job.buffer_size(config.capacity), frames=job.frames)
         names = (
             "actor", "critics", "target_actor", "target_critics",
             "actor_optimizer", "critic_optimizer", "replay",

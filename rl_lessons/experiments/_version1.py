@@ -15,6 +15,7 @@ from ..blocks.buffers.replay import ReplayBuffer
 from ._bytecode import READS_FILES, READS_VARIABLES, names
 from ._libraries import is_library, public_name
 
+_MOST_PIXELS = 10**9  # version 1 took four bytes for each, times the seeds and n_step
 _LIBRARY_BLOCKS = {
     "apply_gradients": "d3dac3b1bd3e",
     "center_rewards": "9d4b217eb3da",
@@ -73,7 +74,7 @@ def _contents(thing: Any, depth: int) -> str:
         text, parts = inspect.getsource(thing), [x.cell_contents for x in thing.__closure__ or ()]
         parts += [thing.__defaults__, thing.__kwdefaults__]
     elif isinstance(thing, ReplayBuffer):
-        text, parts = "buffer", [thing.state_dict()["rows"]]
+        text, parts = "buffer", [_whole_rows(thing)]
     elif isinstance(thing, torch.Tensor | np.ndarray):
         array = thing.numpy(force=True) if isinstance(thing, torch.Tensor) else thing
         text = hashlib.sha256(array.tobytes()).hexdigest()
@@ -88,6 +89,14 @@ def _contents(thing: Any, depth: int) -> str:
     if parts and not depth:
         raise ValueError("Version 1 did not look this deep.")
     return text + "".join(f"({_contents(part, depth - 1)})" for part in parts)
+
+
+def _whole_rows(buffer: ReplayBuffer) -> dict[str, Any]:
+    if not buffer._images:
+        return buffer.state_dict()["rows"]
+    if len(buffer) * sum(shape.numel() for shape in buffer._fields.shapes.values()) > _MOST_PIXELS:
+        raise ValueError("There are too many images to put together for this alone.")
+    return buffer._gather(np.arange(len(buffer)), buffer._fields.names)
 
 
 def _reads_only_libraries(function: Any) -> bool:

@@ -80,7 +80,9 @@ def fingerprint(thing: Any, name: str = "") -> str:
     if call := public_call(thing):
         name = " ".join(x for x in call if isinstance(x, str))
     if type(thing) is ReplayBuffer:  # an agent's old data, of which it takes only the rows
-        thing, name = thing.state_dict()["rows"], "ReplayBuffer"
+        state, name = thing.state_dict(), "ReplayBuffer"
+        pools = [pool["records"] for frames in state.get("frames", ()) for pool in frames["pools"]]
+        thing = [state["rows"], state["shapes"], pools] if pools else state["rows"]
     spec_id = getattr(getattr(thing, "spec", None), "id", None) if _is_environment(thing) else None
     name = name or getattr(thing, "__name__", spec_id) or type(thing).__name__
     try:

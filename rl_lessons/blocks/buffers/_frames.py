@@ -18,17 +18,13 @@ _ID = 4  # bytes
 
 
 class Frames:
-    """For observations of `width` bytes: first `planes`, as (how many, bytes in each), then any.
+    """For observations of `width` bytes: first `planes`, as (how many, bytes in each), then any."""
 
-    Room is reserved for `expected` new planes, and there is more as it is needed.
-    """
-
-    def __init__(self, planes: Sequence[tuple[int, int]], width: int, expected: int = 0) -> None:
+    def __init__(self, planes: Sequence[tuple[int, int]], width: int) -> None:
         self._counts, self._width = [count for count, _ in planes], width
         self._sizes = [size for _, size in planes]
         self._rest = width - sum(count * size for count, size in planes)
-        reserved = expected + expected // 16  # an episode has one frame more than it has steps
-        self._planes = [Pool(size, reserved) for size in self._sizes]
+        self._planes = [Pool(size) for size in self._sizes]
         self._images = Pool(_ID * sum(self._counts) + self._rest)
         self._tidy_at = 0  # the bytes in use at which to look for what can be dropped
 
@@ -39,6 +35,18 @@ class Frames:
     @property
     def _pools(self) -> list[Pool]:
         return [*self._planes, self._images]
+
+    def reserve(self, steps: int) -> None:
+        """Room for one new plane a step. More is taken as it is needed."""
+        try:
+            for pool in self._planes:
+                pool.reserve(steps + steps // 16)  # an episode has a frame more than it has steps
+        except (MemoryError, ValueError) as error:
+            raise ValueError(
+                f"The frames of {steps:,} steps need {steps * sum(self._sizes) / 1e9:,.1f} GB or "
+                "more, which this machine cannot give. Lower the capacity, or use smaller images, "
+                "as uint8."
+            ) from error
 
     def add(self, images: np.ndarray) -> np.ndarray:
         """An id for each of `[..., width]`, which is good until the next `tidy`."""

@@ -40,7 +40,8 @@ class Images:
         self.shape, self.dtype = tuple(shape), dtype
         self._before, self._pixels, self._after = planes
         count, size = self._before * self._after, self._pixels * dtype.itemsize
-        self.frames = Frames([(count, size)], count * size, capacity or 0)
+        self.frames = Frames([(count, size)], count * size)
+        self.frames.reserve(capacity or 0)
 
     @classmethod
     def among(cls, rows: Mapping[str, Tensor], capacity: int | None) -> list[Self]:

@@ -1,6 +1,6 @@
 """Dict and Tuple observations, stored as one column for each part: `obs['image']`, `obs[0]`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,7 +73,7 @@ def _length(x: Any) -> int:
         return next(map(_length, x.values()), 0)
     if isinstance(x, Tensor | np.ndarray):
         return len(x) if x.ndim else 0
-    return len(x) if isinstance(x, list | tuple) else 0
+    return len(x) if isinstance(x, Sized) else 0
 
 
 def parts(name: str, layout: Layout, x: Any, *, batched: bool) -> Iterator[tuple[str, Any]]:

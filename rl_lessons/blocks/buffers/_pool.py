@@ -35,6 +35,14 @@ class Pool:
         integers = 2 * sys.getsizeof(2**31) * len(self._recent)
         return self._data.nbytes + sys.getsizeof(self._recent) + integers
 
+    def reserve(self, size: int) -> None:
+        """Room that is never given back. The system finds the memory only as it is written."""
+        if size > len(self._data):
+            data = np.empty((size, self._data.shape[1]), np.uint8)
+            data[: self.size] = self.records
+            self._data = data
+        self.reserved = size
+
     def add(self, records: np.ndarray) -> np.ndarray:
         """The id of each of `[n, width]`."""
         ids = []

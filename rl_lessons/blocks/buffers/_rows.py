@@ -107,13 +107,7 @@ class RowStore(Store):
         """For so many rows like these. The first call fixes the fields."""
         if self._data:
             return self._reserve(self._data, needed)
-        try:
-            found = Images.among(rows, self.capacity)
-        except (MemoryError, ValueError) as error:
-            raise ValueError(
-                f"The frames of {self.capacity:,} rows need more memory than there is. "
-                "Lower the capacity, or store narrower types (images as uint8) with dtypes=."
-            ) from error
+        found = Images.among(rows, self.capacity)
         ids = torch.zeros(1, dtype=torch.int32, device=self.device)
         self._reserve(rows | {name: ids for images in found for name in images.names}, needed)
         self._images = found

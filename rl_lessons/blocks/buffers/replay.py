@@ -94,7 +94,9 @@ def sample_mixed(
         for buffer, rng, n in zip((first, second), rngs, (batch_size - rest, rest), strict=True):
             if n:
                 buffer._require_items()
-                parts.append(buffer._gather(rng.integers(len(buffer), size=n), buffer._fields.names))
+                parts.append(
+                    buffer._gather(rng.integers(len(buffer), size=n), buffer._fields.names)
+                )
         order = rngs[0].permutation(batch_size)
         batch = mapped(lambda *xs: torch.cat([x.to(first.device) for x in xs])[order], *parts)
         if relabel is not None:

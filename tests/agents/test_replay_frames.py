@@ -1,0 +1,155 @@
+"""The agents' replay of images, against the same replay holding every pixel as a number."""
+
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+import rl_lessons as rl
+from rl_lessons.agents._job import TrainingJob
+from rl_lessons.agents._old_data import as_replay
+from rl_lessons.agents._replay import PrioritizedReplay, Replay, random_slot, reservoir_slot
+from rl_lessons.agents._rng import BatchedRng
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+class Camera(gymnasium.Env):
+    """No two frames are alike. An episode ends, in either way, with the chance `ending`."""
+
+    def __init__(self, shape, ending, continuous=False):
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+        self.action_space = (
+            gymnasium.spaces.Box(-1, 1) if continuous else gymnasium.spaces.Discrete(2)
+        )
+        self.ending = ending
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        frame = self.np_random.integers(256, size=self.observation_space.shape, dtype=np.uint8)
+        u = self.np_random.random() / self.ending
+        return frame, float(frame.flat[0] > 127), u < 0.5, 0.5 <= u < 1, {}
+
+
+def stacked(shape=(8, 8), ending=0.3, padding="reset", **more):
+    camera = Camera(shape, ending, **more)
+    return gymnasium.wrappers.FrameStackObservation(camera, 4, padding_type=padding)
+
+
+def with_parts():
+    env = stacked((8, 9, 3))
+    parts = {"a": env.observation_space, "b": gymnasium.spaces.Box(0, 255, (3,))}
+    space = gymnasium.spaces.Dict(parts, c=gymnasium.spaces.Box(0, 255, (8, 9), np.uint8))
+    return gymnasium.wrappers.TransformObservation(
+        env, lambda x: {"a": x, "b": np.float32(x[0, 0, 0]), "c": x[-1, :, :, 0]}, space
+    )
+
+
+def new_job(make_env, seeds=2, envs=2):
+    return TrainingJob(rl.Collector(make_env, seeds=range(seeds), envs=envs), 10**6)
+
+
+def windows(job, length, steps):
+    for _ in range(steps):
+        if window := job.collect_window(lambda obs: torch.zeros(obs.shape[:2]).long(), length):
+            yield window
+
+
+def replays(rng, capacity, frames):
+    return [
+        Replay(rng, capacity, random_slot, frames=frames),
+        Replay(rng, capacity, reservoir_slot, frames=frames),
+        PrioritizedReplay(rng, capacity, 0.5, frames=frames),
+    ]
+
+
+@settings(max_examples=15)
+@given(
+    make_env=st.sampled_from([stacked, lambda: stacked(ending=0.9, padding="zero"), with_parts]),
+    capacity=st.integers(1, 12),
+    length=st.integers(1, 4),
+    saved_at=st.integers(0, 10),
+)
+def test_replays_that_share_frames_hold_what_whole_ones_would(make_env, capacity, length, saved_at):
+    job = new_job(make_env)
+    ours = replays(job.rng, capacity, frames := job.frames)
+    whole = replays(BatchedRng(range(2), job.device), capacity, None)
+    for i, window in enumerate(windows(job, length, 16)):
+        for one, other in zip(ours, whole, strict=True):
+            one.add(window)
+            other.add(window)
+        if i == saved_at:
+            states, state = [replay.state_dict() for replay in ours], frames.state_dict()
+            ours = replays(job.rng, capacity, frames := new_job(make_env).frames)
+            for replay, saved in zip(ours, states, strict=True):
+                replay.load_state_dict(saved)
+            frames.load_state_dict(state)
+        for one, other in zip(ours, whole, strict=True):
+            every = np.tile(np.arange(len(one)), (2, 1))
+            assert_close(one._gather(every), other._gather(every))
+
+
+def test_windows_of_stacked_frames_take_little_more_than_the_frames():
+    job = new_job(lambda: stacked((84, 84), ending=0.05), envs=4)
+    replay, ends = Replay(job.rng, 400, frames=job.frames), []
+    for window in windows(job, 3, 220):
+        replay.add(window)
+        ends.append((window["terminated"] | window["truncated"])[0].sum())
+    own = (2 * 400 + sum(ends[-100:])) * 84 * 84
+    assert 1 < (replay.nbytes + job.frames.nbytes) / own < 1.2
+
+
+def old_steps(env, n):
+    buffer, (obs, _) = rl.ReplayBuffer(n), env.reset(seed=5)
+    for _ in range(n):
+        next_obs, reward, terminated, _, _ = env.step(0)
+        buffer.add(obs=obs, action=0, reward=reward, next_obs=next_obs, terminated=terminated)
+        obs = next_obs
+    return buffer
+
+
+def test_old_data_is_stored_once_for_all_seeds_and_must_be_bytes(monkeypatch):
+    monkeypatch.setattr("rl_lessons.agents._old_data._IMAGES_AT_ONCE", 7)
+    job, old = new_job(with_parts), old_steps(with_parts(), 20)
+    rows = as_replay(job, old, 3)._gather(np.tile(np.arange(20), (2, 1)))
+    for name, x in old._gather(np.arange(20), ["obs", "next_obs"]).items():
+        assert rows[name].equal(job.observation_space._features(x).expand(3, 2, 20, -1))
+    assert [pool.size for pool in job.frames._pools] == [21 * 3, 21, 21]
+    scaled = gymnasium.wrappers.TransformObservation(stacked(), lambda x: x / 255, None)
+    with pytest.raises(ValueError, match="old_data's obs is an image"):
+        as_replay(new_job(stacked), old_steps(scaled, 3), 1)
+
+
+@pytest.mark.parametrize(
+    ("agent", "options"),
+    [
+        ("dqn", {"replay": "mixed"}),
+        ("dqn", {"replay": "prioritized"}),
+        ("sac", {}),
+        ("td3", {}),
+        ("meta_critic", {}),
+    ],
+)
+def test_an_agents_checkpoint_holds_each_frame_once(agent, options, tmp_path):
+    def make_env():
+        return stacked((16, 16), ending=1e-9, continuous=agent != "dqn")
+
+    rl.train(agent, make_env, steps=200, seeds=2, warmup=192, batch=4, out=tmp_path, **options)
+    (path,) = tmp_path.rglob("checkpoints/*.pt")
+    planes = rl.load(path)["job"]["frames"]["pools"][0]["records"]
+    assert 2 * 200 < len(planes) <= 2 * (200 + 8)
+
+
+def test_saved_frames_still_open():
+    saved, job = rl.load(FIXTURES / "replay_frames_v1.pt"), new_job(stacked)
+    (replay := Replay(job.rng, 5, frames=job.frames)).load_state_dict(saved["replay"])
+    job.frames.load_state_dict(saved["frames"])
+    assert_close(replay._gather(np.tile(np.arange(5), (2, 1))), saved["rows"])
