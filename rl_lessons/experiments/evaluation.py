@@ -1,7 +1,7 @@
 """A trained policy in an environment: to score it, or to see it."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 
 from ..agents._policy import Policy
 from ..blocks._inputs import count
+from ..blocks.buffers._fields import Batch
 from ..envs._copies import WorldCopies
 from ..envs._wrappers import statistics_restored, time_limit
 from ..envs.collector import Collector, resolved
@@ -79,13 +80,25 @@ def _play(
     """The return of each copy's next episode, and whether it was cut."""
     going = healthy[:, None].repeat(collector.envs, 1)
     returns, lengths = np.zeros((2, *going.shape))
+    act = _from_the_start(policy, collector)
     while (playing := going & (lengths < limit)).any():
-        _, outcome = collector._step(lambda obs: policy(obs).nan_to_num(), playing.any(1))
+        _, outcome = collector._step(act, playing.any(1))
         playing &= True if outcome.real is None else outcome.real
         returns += np.where(playing, outcome.reward.numpy(force=True), 0)
         lengths += playing
         going &= ~(playing & (outcome.terminated | outcome.truncated).numpy())
     return returns, going
+
+
+def _from_the_start(policy: Policy, collector: Collector) -> Callable[[Any], Batch]:
+    """The policy, for a collector whose episodes have just begun. Any memory starts empty."""
+    collector._begin_hidden(policy._hidden_size)
+
+    def act(obs: Any) -> Batch:
+        chosen = policy._step(obs, collector._hidden)
+        return {**chosen, "action": chosen["action"].nan_to_num()}  # a diverged seed's is NaN
+
+    return act
 
 
 @contextmanager
@@ -127,14 +140,14 @@ def watch(policies: Policy, seed: int, env: Any, steps: int) -> Any:
         collector = stack.enter_context(_as_in_training(policy._policy, env, UNSEEN, 1))
         copies, (shoot, seconds) = collector._copies, camera(env)
         every = max(round(0.04 / seconds), math.ceil(steps / MOST_FRAMES), 1)
-        frames, total, step = [], 0.0, 0
+        act, frames, total, step = _from_the_start(policy._policy, collector), [], 0.0, 0
         while True:
             state = copies.state[0, 0] if isinstance(copies, WorldCopies) else torch.empty(0)
             if step % every == 0:
                 frames.append(
                     shoot(state.tolist(), f"seed {seed}, step {step}, return {total:.0f}")
                 )
-            row = collector.collect(policy, 1)
+            row = collector.collect(act, 1)
             total, step = total + row["reward"].item(), step + 1
             if collector.episodes[0] or step == steps:
                 break

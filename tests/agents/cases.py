@@ -10,6 +10,7 @@ CASES = {
     "ppo": ("ppo", "CartPole-v1", SMALL | {"rollout": 4, "epochs": 2}),
     "ppo_continuous": ("ppo", "Pendulum-v1", SMALL | {"rollout": 4, "epochs": 2}),
     "ppo_rnd": ("ppo_rnd", "Maze", SMALL | {"rollout": 4, "epochs": 2, "features": 4}),
+    "recurrent_ppo": ("recurrent_ppo", "CartPole-v1", SMALL | {"rollout": 4, "epochs": 2}),
     "dqn": ("dqn", "CartPole-v1", REPLAY | {"eviction": "random"}),
     "dqn_prioritized": ("dqn", "CartPole-v1", REPLAY | {"replay": "prioritized"}),
     "dqn_mixed": ("dqn", "CartPole-v1", REPLAY | {"replay": "mixed"}),
@@ -18,6 +19,7 @@ CASES = {
     "meta_critic": ("meta_critic", "Pendulum-v1", REPLAY),
     "imagination": ("imagination", "Pendulum-v1", REPLAY | {"horizon": 2}),
 }
+IN_VERSION_1 = [case for case in CASES if case != "recurrent_ppo"]
 PAPER = {
     "baseline": "mean",
     "scale": True,

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import rl_lessons as rl
 from rl_lessons.agents._job import TrainingJob
 from rl_lessons.experiments.plans import make_plan
-from tests.agents.cases import CASES
+from tests.agents.cases import IN_VERSION_1
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ class Restore:
         job.steps = job.step
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", IN_VERSION_1)
 def test_every_stored_part_is_restored_whole(case, runs):
     config = (run := rl.load_run(runs / case)).config
     saved = rl.load(max((runs / case / "checkpoints").iterdir()))["job"]

@@ -15,7 +15,7 @@ import rl_lessons as rl
 from rl_lessons import course
 from rl_lessons.agents._job import TrainingJob
 from rl_lessons.course.catalogue import find
-from tests.agents.cases import CASES, weights
+from tests.agents.cases import CASES, IN_VERSION_1, weights
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TINY = {"seeds": 2, "steps": 320, "hidden": 8, "rollout": 4, "epochs": 1}
@@ -188,7 +188,7 @@ def test_an_agent_learns_the_same_through_gymnasium_as_in_the_batched_world():
         torch.testing.assert_close(weights(rl.train("ppo", env, **TINY)), weights(ours))
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", IN_VERSION_1)
 def test_a_version_1_folder_opens_and_resumes(case, tmp_path):
     shutil.unpack_archive(FIXTURES / "runs_v1.zip", tmp_path)
     folder = tmp_path / case

@@ -1,0 +1,321 @@
+# %% [markdown]
+"""
+# {{ title }}: what if the agent cannot see everything?
+
+You enter a corridor, past a sign that points left or right. At the far end is a junction, where you must turn. The side that the sign pointed to pays 1, and the other pays 0. This is the *T-maze*, and each episode tosses a coin for the side. It could hardly be simpler, and no agent that you have built so far can solve it.
+"""
+
+# %%
+import torch
+
+import rl_lessons as rl
+from rl_lessons import course
+from rl_lessons.course import lesson26 as lesson
+
+lesson.opening()
+
+# %% [markdown]
+"""
+Real tasks are full of this. A camera shows where a ball is, but not where it is going. A robot puts down a key and walks into the next room. This lesson gives an agent a memory, and shows the three places where training one goes wrong: at an episode's end, at a rollout's start, and in the gradient.
+
+**You need** {{ needs }}. **It takes** about 75 minutes.
+
+## When the observation is not the state
+"""
+
+# %%
+lesson.predict()
+
+# %% [markdown]
+r"""
+The maze's state holds the side of the prize, and has the Markov property. The observation $o_t$ leaves the side out. An MDP whose agent sees only such observations is a **POMDP**, a *partially observable* MDP. In one, the best action can depend on the whole **history** $o_0, a_0, \ldots, o_t$ of the episode.
+
+A history grows with every step, but there is an exact summary of it. The **belief state** is the probability of each state, given the history. It has the Markov property, so a policy that sees it loses nothing.
+
+To make that interesting, smudge the signs. The corridor now begins with several, and each points to the prize with probability $p$, its *reliability*. Let $b$ be the belief that the prize is on the right. After a sign that points right, Bayes' rule makes it
+
+$$b \;\leftarrow\; \frac{p\,b}{p\,b + (1 - p)(1 - b)}$$
+
+A sign that points left swaps $p$ and $1 - p$, and a blank wall changes nothing.
+
+**By hand.** With $p = 0.8$, a sign to the right takes $b$ from 0.5 to 0.8. A second makes it $0.64 / (0.64 + 0.04) = 0.94$. One to the left then takes it back to 0.8.
+
+The cheapest memory is to show the policy a *stack* of its last few observations, as a game's frames are stacked. Below, three blank steps lie between the last sign and the junction. On the left is one episode, with what the agent saw along the top. On the right is the exact return of the best policy, which follows the majority of the signs that it can see.
+"""
+
+# %%
+lesson.stacks()
+
+# %% [markdown]
+"""
+**Try** a stack of 4. Its belief keeps up at first, and is back at 0.5 by the junction, just when it is needed. A stack of 5 reaches the last sign, and earns 0.80. It takes 9 to reach all five signs, and earn 0.94.
+
+A stack is fine when what matters is recent. But it has to be as long as the longest wait, while the belief holds the same knowledge in one number, for any length of corridor.
+"""
+
+# %%
+course.exercise("belief")
+
+
+# %%
+def belief(signs, *, reliability, prior):
+    raise NotImplementedError  # replace this line with your answer
+
+
+rl.check("belief", belief)
+
+# %% [markdown]
+r"""
+## A memory that can be learned
+
+Bayes' rule needed the rules of the world, which an agent seldom has. So keep its form, and learn the rest: the new summary is some function $f$ of the old summary and the latest observation.
+
+$$h_t = f(h_{t-1},\, o_t)$$
+
+When $f$ is a network, with the same weights at every step, this is a **recurrent network**. One step of it is its *cell*, and the vector $h_t$ is its **hidden state**, which starts each episode as zeros. The actor and the critic read $h_t$ in place of $o_t$. (Mind the name: it is the network's own memory, and not the part of the world's state that is hidden.)
+
+What should $f$ be? Try a hidden state of one number, which keeps a share $z$ of itself and takes the rest from its input $x_t$:
+
+$$h_t = z\,h_{t-1} + (1 - z)\,x_t$$
+
+Go back to one clear sign, which reads +1 or −1. But now the corridor is distracting: each of its steps reads a standard normal number. Here are 24 episodes, and the exact return of an agent that turns right if $h$ is positive at the end.
+"""
+
+# %%
+lesson.gates()
+
+# %% [markdown]
+r"""
+**Try** every $z$, with a corridor of 8. A small one forgets the sign, and a large one never lets it in. None earns as much as 0.65.
+
+Now turn on the switch, which sets $z = 0$ at the sign alone, and raise $z$ to 1. The sign is written whole, the noise is shut out, and the return is 1 for any corridor. **A memory has to choose when to write.** A share $z$ that may change from step to step is called a **gate**.
+"""
+
+# %%
+course.exercise("gated_memory")
+
+
+# %%
+def gated_memory(inputs, keep, hidden):
+    raise NotImplementedError  # replace this line with your answer
+
+
+rl.check("gated_memory", gated_memory)
+
+# %% [markdown]
+r"""
+A **GRU**, or *gated recurrent unit*, is many such numbers side by side, with gates that it computes for itself. Each $W$ and $U$ below is a linear layer, $\sigma$ is the sigmoid, and $\odot$ multiplies element by element.
+
+$$z = \sigma(W_z\,o_t + U_z\,h_{t-1}) \qquad r = \sigma(W_r\,o_t + U_r\,h_{t-1})$$
+
+$$x = \tanh(W_x\,o_t + r \odot U_x\,h_{t-1}) \qquad h_t = z \odot h_{t-1} + (1 - z) \odot x$$
+
+The last equation is yours. A second gate, $r$, chooses how much of the old hidden state goes into what is written. PyTorch has this as `nn.GRUCell`. The **LSTM** is an older cell on the same idea, with one more gate.
+
+How does it learn to open at the sign, when the reward comes many steps later? Run the cell along the steps, which is called *unrolling* it, and they form one deep network. The gradient of the loss at the junction flows back through each $h$ to the step with the sign. That is **backpropagation through time**, and autograd does it unasked. Gates help here too: along the direct path each step multiplies the gradient by $z$, so what is kept can also be learned.
+
+## Episode ends and minibatches
+
+A rollout is a fixed number of steps. Episodes end in the middle of it, and it usually begins in the middle of one.
+"""
+
+# %%
+lesson.predict_ends()
+
+# %%
+lesson.unrolled()
+
+# %% [markdown]
+r"""
+To learn from a rollout, PPO computes each action's log-probability again, with gradients. So it must compute the hidden states again, just as they were when it acted.
+
+1. **Reset after either flag,** and only in that environment. The flagged step itself still belongs to the old episode.
+2. **Start from the stored state,** the hidden state that the policy had when these steps began. It is plain data, so the gradient stops there. That is *truncated* backpropagation through time.
+3. **Shuffle sequences, and not steps.** A minibatch holds runs of consecutive steps from one environment, each with its own stored state.
+
+One test covers all three. Before the first gradient step, the weights are the ones that acted. So **the first ratio $\pi_\text{new} / \pi_\text{old}$ must be 1** at every step, to rounding.
+"""
+
+# %%
+course.exercise("unroll")
+
+
+# %%
+def unroll(cell, inputs, hidden, *, terminated, truncated):
+    raise NotImplementedError  # replace this line with your answer
+
+
+rl.check("unroll", unroll)
+
+# %% [markdown]
+"""
+## Does it learn?
+
+Each of 32 seeds gets a GRU with a hidden state of 8 numbers, and the noisy corridor of 8 steps. An observation is the reading, and a flag that marks the sign. `lesson.rollouts` plays 16 steps at a time, always with a correct memory. The learner takes one policy-gradient step on each rollout, through your `unroll`, and notes how far the first ratio ever gets from 1.
+"""
+
+# %%
+seeds, updates = range(32), 80
+
+
+def learn(unroll):
+    """The return at each update, as [seeds, updates], and the worst first ratio."""
+    net = lesson.Networks(seeds)
+    optimizer = torch.optim.Adam(net.parameters(), lr=0.05)
+    returns, worst = [], 0.0
+    for rollout in lesson.rollouts(net, length=16, count=updates):
+        flags = {name: rollout[name] for name in ("terminated", "truncated")}
+        hidden = unroll(net.cell, rollout["obs"], rollout["hidden"], **flags)
+        ratio = (net.log_prob(hidden, rollout["action"]) - rollout["log_prob"]).exp()
+        optimizer.zero_grad()
+        (-ratio * rollout["advantage"]).sum().backward()
+        optimizer.step()
+        returns.append(rollout["return"])
+        worst = max(worst, (ratio - 1).abs().max().item())
+    return torch.stack(returns, 1), worst
+
+
+# %% tags=["nbval-ignore-output"]
+results = {
+    "right": learn(course.yours("unroll", unroll)),
+    "mistake: never reset": learn(course.mistake("unroll", "never_reset")),
+    "mistake: starts from zeros": learn(course.mistake("unroll", "starts_from_zeros")),
+    "mistake: detached at each step": learn(course.mistake("unroll", "hidden_state_detached")),
+}
+returns = {name: own for name, (own, _) in results.items()}
+axes = {"xlabel": "update", "ylabel": "return", "ylim": (0.45, 1.02)}
+course.curves(returns, **axes)
+
+# %% tags=["nbval-ignore-output"]
+for name, (_, worst) in results.items():
+    print(f"{name}: the first ratio is {'1' if worst < 0.001 else 'NOT 1'}")
+final = {name: own[:, -10:].mean(1) for name, own in returns.items()}
+course.compare(final, "return at the end")
+
+# %% tags=["assertions"]
+_right, _never, _zeros, _detached = (own.mean() for own in final.values())
+assert _right > 0.78
+assert min(_never, _zeros) > 0.62
+assert _detached < 0.58
+assert [_worst < 0.001 for _, _worst in results.values()] == [True, False, False, True]
+
+# %% [markdown]
+"""
+The GRU finds the gate for itself, and climbs from a guess's 0.5 most of the way to 1. It is flat at first: until some trace of the sign survives the corridor, there is hardly a gradient to follow. A few seeds are still waiting at the end.
+
+The two mistakes with the hidden state **still learn,** which is what makes them dangerous. With only one curve on your screen, you would suspect nothing. The first ratio gives both away.
+
+Detaching is the opposite case. Every value is right, so the ratio is 1, but no gradient reaches the step with the sign, and the agent stays near 0.5. Short sequences do a milder form of the same, since the gradient stops at their start. Make them longer than the wait that you want the agent to bridge.
+
+## Burn-in
+
+PPO's stored states are fresh. An agent with a replay buffer draws the windows of [lesson 09](09_sequence_replay.ipynb), which may be thousands of updates old. Zeros are the wrong start for a window in mid-episode, and a stored state was made by weights that have since changed.
+
+**Burn-in** spends a window's first steps on repairing the hidden state: unroll through them with today's weights, and apply the loss only to the rest. For our one-number memory the effect is exact. Two copies that read the same inputs differ only by their starts, and each step multiplies that difference by $z$. Here the stored state comes from an older network, and is 30% too small.
+"""
+
+# %%
+lesson.burn_in()
+
+# %% [markdown]
+r"""
+**Try** more burn-in at $z = 0.8$. Eight steps leave $0.8^8$, a sixth of the error. Then set $z$ to 0.99, and even 16 steps leave 85% of it. **Burn-in restores only what can be seen again.** It would never bring back a sign that came before the window, while a stored state still holds that, if imperfectly. So replay agents often use both.
+
+Lesson 09's warning applies as well. Burn-in makes windows longer, and long windows that stay inside one episode miss the ends. Let them cross, and reset at the flags.
+
+## The library's version
+
+The agent `"recurrent_ppo"` is lesson 12's, with an encoder and a GRU in front of the actor and the critic. Here are its unrolling, its acting and its values.
+"""
+
+# %%
+course.source(*lesson.internals)
+
+# %% [markdown]
+"""
+Its `starts` marks the step *after* an end, so it resets before the cell, where you reset after. The collector stores the hidden state at every step, and that is zeros at an episode's start, so one `torch.where` serves rules 1 and 2. And `next_value` is the second prediction's answer: one more step of the cell, on `next_obs`, from the state that has not been reset.
+
+## CartPole without its velocities
+
+`"CartPoleNoVelocity-v1"` shows the cart's position and the pole's angle, and not how fast they change. A pole that leans right may be falling, or already swinging back. These runs take a few minutes, so they are stored. The command `rl-lessons benchmark cartpole-novelocity-recurrent cartpole-novelocity-ppo` makes them again.
+"""
+
+# %%
+lesson.stored_cartpole()
+
+# %% [markdown]
+"""
+With the same 40,000 steps, recurrent PPO's IQM is above 400, of a possible 500, and plain PPO's is below 100. (The training curve is lower because it explores, and because its last 100 episodes reach far back.) Nobody told the GRU about velocities. They show within a few steps, so sequences of 4 are enough.
+
+Here is a shorter run, live. Set `WHOLE = True` for the stored one's steps and seeds.
+"""
+
+# %% tags=["nbval-ignore-output"]
+WHOLE = False
+size = {"steps": 40_000, "seeds": 10} if WHOLE else {"steps": 20_000, "seeds": 3}
+settings = {"sequence": 4, "lr": 0.003, "gamma": 0.98, "lam": 0.95}
+run = rl.train("recurrent_ppo", "CartPoleNoVelocity-v1", **size, **settings, progress=False)
+run.watch(steps=300)
+
+# %% [markdown]
+"""
+A policy with a memory needs care after training too: it must see every observation once, and forget at every reset. So `run.policy[0](obs)` refuses to act. Instead, `attach` wraps a Gymnasium environment, and keeps the hidden state in step with it.
+"""
+
+# %% tags=["nbval-ignore-output"]
+env = run.policy[0].attach(rl.to_gymnasium("CartPoleNoVelocity-v1"))
+for episode in range(2):
+    env.reset(seed=episode)
+    total, ended = 0.0, False
+    while not ended:
+        obs, reward, terminated, truncated, _ = env.step(env.act())
+        total, ended = total + reward, terminated or truncated
+    print(f"episode {episode}: return {total:.0f}")
+
+# %% tags=["assertions"]
+assert run.evaluate(3).mean() > 100
+
+# %% [markdown]
+"""
+## Find the bug
+
+A colleague adapted this loop from another project. They checked it against `nn.GRU` on one long episode, and every number agreed. In the T-maze it never does better than guessing. What does the first ratio tell you? Find the cause, fix it, and run both cells again.
+"""
+
+
+# %%
+def suspect_unroll(cell, inputs, hidden, *, terminated, truncated):
+    after = []
+    for x, ended in zip(inputs, terminated | truncated, strict=True):
+        hidden = torch.where(ended[:, None], 0, hidden)
+        hidden = cell(x, hidden)
+        after.append(hidden)
+    return torch.stack(after)
+
+
+# %% tags=["nbval-ignore-output"]
+suspected, worst = learn(suspect_unroll)
+print(f"the first ratio is {'1' if worst < 0.001 else 'NOT 1'}")
+course.curves({"right": returns["right"], "mistake: the suspect": suspected}, **axes)
+
+# %% tags=["assertions"]
+assert worst > 0.001
+assert suspected[:, -10:].mean() < 0.56
+
+# %%
+lesson.hunt()
+
+# %% [markdown]
+"""
+## Take away
+
+- **In a POMDP, the best action depends on the history.** No training makes up for an input that lacks the answer. The belief state is the exact summary, and a recurrent network's hidden state is a learned one.
+- **Learn from the hidden states that acted.** Reset after either flag, start each sequence from its stored state, and test that the first ratio is 1. In replay, add burn-in.
+- **The gradient has to reach what is worth remembering.** Gates let it through, while detaching and short sequences cut it off.
+
+**When it doesn't matter.** If the observation is the state, a memory only costs time: the steps of a sequence cannot be computed side by side. If the last few observations are enough, as they are for a velocity, try a stack first.
+
+**Papers.** Kaelbling, Littman and Cassandra (1998), *Planning and Acting in Partially Observable Stochastic Domains*, for belief states. Bakker (2001), *Reinforcement Learning with Long Short-Term Memory*, for the T-maze. Cho et al. (2014), *Learning Phrase Representations using RNN Encoder-Decoder for Statistical Machine Translation*, for the GRU. Kapturowski et al. (2019), *Recurrent Experience Replay in Distributed Reinforcement Learning*, for stored states and burn-in.
+
+So far every agent has learned from rewards. What if someone could simply show it what to do? Next: {{ next }}
+"""
