@@ -27,7 +27,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 STAMP = VENV / "rl-lessons-ready"
-LANGUAGE_STAMP = VENV / "rl-lessons-language-ready"
+# Opening the course does not wait for these.
+TEST_EXTRAS = ("language", "box2d", "mujoco", "pixels", "offline")
 TORCH = "torch==2.13.0"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 OLDEST_PYTHON = (3, 11)
@@ -163,16 +164,17 @@ def set_up() -> None:
         print(f"{error}\nThe update failed, so this goes on with the packages that you had.")
 
 
-def add_language_extra() -> None:
-    """The tests run lesson L7's real model. Opening the course does not wait for its packages."""
-    if LANGUAGE_STAMP.exists() and LANGUAGE_STAMP.read_text() == fingerprint():
+def add_extra(name: str) -> None:
+    """One at a time, so that an extra with no build for this machine does not cost the others."""
+    stamp = VENV / f"rl-lessons-{name}-ready"
+    if stamp.exists() and stamp.read_text() == fingerprint():
         return
     with only_one_at_a_time():
-        print("Installing the `language` extra, which the tests use", flush=True)
-        if pip_install(TORCH, "-e", ".[language]"):
-            LANGUAGE_STAMP.write_text(fingerprint())
+        print(f"Installing the `{name}` extra, which the tests use", flush=True)
+        if pip_install(TORCH, "-e", f".[{name}]"):
+            stamp.write_text(fingerprint())
         else:
-            print("It could not be installed, so lesson L7's checks cannot be tested.")
+            print("It could not be installed, so what needs it cannot be tested.")
 
 
 def is_ours() -> bool:
@@ -234,7 +236,8 @@ def main(words: list[str]) -> int | str:
             with only_one_at_a_time():
                 set_up()
         if words[:1] in (["test"], ["lesson"]):
-            add_language_extra()
+            for name in TEST_EXTRAS:
+                add_extra(name)
         if words[:1] == ["lesson"] and not succeeds(PYTHON, "-m", "tools.build", words[1]):
             return f"Lesson {words[1]} was not built, so it was not tested. The reason is above."
     except SetupFailed as error:

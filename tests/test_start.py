@@ -25,7 +25,7 @@ class Machine:
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    for name in ("VENV", "PYTHON", "STAMP", "LANGUAGE_STAMP", "ROOT"):
+    for name in ("VENV", "PYTHON", "STAMP", "ROOT"):
         monkeypatch.setattr(start, name, tmp_path / getattr(start, name).relative_to(start.ROOT))
     for name in ("constraints.txt", "pyproject.toml"):
         (tmp_path / name).write_text("pins")
@@ -50,15 +50,17 @@ def test_it_sets_up_once_and_again_when_the_pins_change(machine):
     assert machine.commands
 
 
-def test_only_the_tests_install_the_language_extra_and_only_until_it_is_there(machine):
+@pytest.mark.parametrize("extra", ["language", "box2d", "mujoco", "pixels", "offline"])
+def test_only_the_tests_install_an_extra_and_only_until_it_is_there(machine, extra):
     def installs(words):
         machine.commands.clear()
         assert start.main(words)[0] in ("rl_lessons", "pytest")
-        return sum("language" in line.split()[-1] for line in machine.commands)
+        return sum(line.endswith(f".[{extra}]") for line in machine.commands)
 
     assert installs([]) == 0
-    machine.failing.append(".[language]")
+    machine.failing.append(f".[{extra}]")
     assert installs(["test"]) == 1
+    assert installs(["test"]) == 1 == sum(" -e " in line for line in machine.commands)
     machine.failing.pop()
     assert (installs(["lesson", "L7"]), installs(["test"])) == (1, 0)
     assert start.main(["test", "-k", "gae"])[-2:] == ["-k", "gae"]

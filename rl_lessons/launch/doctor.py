@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from ..envs._extras import EXTRAS, install_command, is_installed
 from .copies import shipped_lessons
 from .lab import jupyter_environment
 
@@ -79,6 +80,7 @@ def _findings() -> Iterator[Finding]:
     if packages["torch"].status == "ok":
         yield _devices()
         yield _language()
+        yield from map(_extra, EXTRAS)
     if packages["jupyterlab"].status == "ok":
         yield _kernel()
         if _probe(_WIDGETS) != (True, "True"):
@@ -132,6 +134,13 @@ def _language() -> Finding:
     if status == "ok":
         return Finding(status, text)
     return Finding("note", f"{text}; only lesson L7's checks and live cells need it", advice)
+
+
+def _extra(name: str) -> Finding:
+    if is_installed(name):
+        return Finding("ok", f"the `{name}` extra")
+    text = f"the `{name}` extra is not installed; only {EXTRAS[name].use} need it"
+    return Finding("note", text, f"Run: {install_command(name)}")
 
 
 def _numbers(version: str) -> list[int]:
