@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, pad
+from torch.nn.functional import conv2d, layer_norm, pad
 
 from ..envs._images import Image
 from ..envs.spaces import Space
@@ -128,8 +128,15 @@ class Encoder(nn.Module):
         images = zip(self.stacks, self.space._image_bytes(obs), strict=True)
         parts = [stack(pixels) for stack, pixels in images]
         if self.vector:
-            parts.append(self.vector(self.space._vector(obs).to(parts[0].dtype)).relu())
+            vector = self.vector(self.space._vector(obs).to(parts[0].dtype)).relu()
+            parts = [*map(_subdued, parts), vector]
         return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
+
+
+def _subdued(features: Tensor) -> Tensor:
+    """As large, all together, as eight standardized numbers. An image's many features grow
+    quickly under Adam, and would drown the few of a vector or an action beside them."""
+    return layer_norm(features, features.shape[-1:]) * math.sqrt(8 / features.shape[-1])
 
 
 class ImageNetwork(nn.Module):
@@ -142,7 +149,8 @@ class ImageNetwork(nn.Module):
         self.num_features = top.num_features
 
     def forward(self, obs: Tensor, *action: Tensor) -> Tensor:
-        return self.top(encoded(self, obs), *action)
+        x = encoded(self, obs)
+        return self.top(_subdued(x), *action) if action else self.top(x)
 
     def features(self, obs: Tensor) -> Tensor:
         return self.top.features(self.encoder(obs))

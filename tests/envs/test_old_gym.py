@@ -71,7 +71,9 @@ def test_the_adapter_is_an_environment_that_gymnasium_accepts(old):
 def test_an_old_environment_in_hand_trains_and_an_unsupported_space_is_named():
     assert rl.train("ppo", four_values("CartPole-v1"), seeds=2, steps=512).step == 512
     old = five_values("Blackjack-v1")
-    assert rl.from_old_gym(old).observation_space == gymnasium.make("Blackjack-v1").observation_space
+    assert (
+        rl.from_old_gym(old).observation_space == gymnasium.make("Blackjack-v1").observation_space
+    )
     old.observation_space = gym.spaces.Text(5)
     with pytest.raises(ValueError, match="is a Text"):
         rl.from_old_gym(old)
