@@ -64,7 +64,9 @@ class Images:
         return ids
 
     def get(self, ids: np.ndarray) -> Tensor:
-        planes = torch.from_numpy(self.frames.get(ids)).view(self.dtype)
+        images = self.frames.get(ids)
         if self._after > 1:
-            planes = torch.stack(planes.view(-1, self._after, self._pixels).unbind(1), -1)
-        return planes.view(*ids.shape, *self.shape)
+            planes = images.view(f"u{self.dtype.itemsize}").reshape(-1, self._after, self._pixels)
+            # numpy interleaves them three times as fast as torch does.
+            images = np.stack(list(planes.swapaxes(0, 1)), -1).view(np.uint8)
+        return torch.from_numpy(images).view(self.dtype).view(*ids.shape, *self.shape)

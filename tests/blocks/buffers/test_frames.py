@@ -106,8 +106,8 @@ def test_images_of_any_type_keep_their_bits_even_if_every_checksum_collides(
     buffer = rl.ReplayBuffer(4, dtypes={"state": images.dtype, "after": images.dtype})
     for t in range(6):
         buffer.add(state=images[t], after=images[t + 1])
-    assert_close(held(buffer), {"state": images.float()[[4, 5, 2, 3]].to(images.dtype),
-                                "after": images.float()[[5, 6, 3, 4]].to(images.dtype)})  # fmt: skip
+    for name, steps in {"state": [4, 5, 2, 3], "after": [5, 6, 3, 4]}.items():
+        assert_close(held(buffer)[name], images.float()[steps].to(images.dtype))
 
 
 def test_neither_the_callers_array_nor_a_sample_is_shared_and_a_number_is_no_image():
