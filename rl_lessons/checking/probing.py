@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..agents._policy import Policy
 from ..blocks._inputs import option
 from ..envs.collector import Seeds, seed_list
-from ..envs.probes import PROBES
+from ..envs.probes import PROBES, DiscountProbe, Probe
 from ..experiments.functions import is_function_agent
 from ..experiments.plans import find_agent, is_language_agent
 from ..experiments.training import train
@@ -97,9 +98,7 @@ def _probe_values(
             run = train(agent, world, steps=steps, seeds=seeds, **settings)
             if run.interrupted:
                 raise KeyboardInterrupt
-            obs = torch.tensor(world.OBS).expand(len(run.seeds), -1, -1)
-            answers = run.policy.value(obs) if world.asks == "value" else run.policy(obs)
-            got = np.median(answers.flatten(1).numpy(), 0)
+            got = np.median(_answers(run.policy, world).flatten(1).numpy(), 0)
             expected = world.answers(settings["gamma"])
             passed = bool((abs(got - expected) <= _TOLERANCE).all())
             results.append(ProbeResult(name, continuous, expected, got.tolist(), passed))
@@ -108,3 +107,14 @@ def _probe_values(
     if not results:
         raise ValueError(f"None of {names} applies to {key}, whose actions are discrete.")
     return ProbeReport(results, advice)
+
+
+def _answers(policy: Policy, world: Probe) -> torch.Tensor:
+    """Each seed's value or action at each of the probe's observations."""
+    obs = torch.tensor(world.OBS).expand(len(policy.seeds), -1, -1)
+    if not policy._hidden_size:
+        return policy.value(obs) if world.asks == "value" else policy(obs)
+    hidden = torch.zeros(*obs.shape[:2], policy._hidden_size)
+    if isinstance(world, DiscountProbe):  # its second observation only ever follows its first
+        hidden[:, 1] = policy._step(obs, hidden)["next_hidden"][:, 0]
+    return policy._step(obs, hidden)[world.asks]

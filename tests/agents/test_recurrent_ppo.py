@@ -1,5 +1,6 @@
 """The hidden state, wherever it is kept, against a replay of the whole episode from its start."""
 
+import copy
 import functools
 
 import gymnasium as gym
@@ -309,7 +310,7 @@ def test_a_folder_with_more_seeds_and_the_users_encoder_opens(tmp_path):
 
 class AnySpaces(gym.Env):
     def __init__(self, observation_space, action_space):
-        self.observation_space, self.action_space = observation_space, action_space
+        self.observation_space, self.action_space = copy.deepcopy(observation_space), action_space
 
     def reset(self, *, seed=None, options=None):
         self.observation_space.seed(0)
