@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import rl_lessons as rl
+from rl_lessons.agents import dqn
 from rl_lessons.agents._job import TrainingJob
 from rl_lessons.agents._old_data import as_replay
 from rl_lessons.agents._replay import PrioritizedReplay, Replay, random_slot, reservoir_slot
@@ -146,6 +147,48 @@ def test_an_agents_checkpoint_holds_each_frame_once(agent, options, tmp_path):
     (path,) = tmp_path.rglob("checkpoints/*.pt")
     planes = rl.load(path)["job"]["frames"]["pools"][0]["records"]
     assert 2 * 200 < len(planes) <= 2 * (200 + 8)
+
+
+class Screen(rl.World):
+    """Pictures from a state that a checkpoint holds."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (2, 8, 8), np.uint8)
+    action_space, time_limit = gymnasium.spaces.Discrete(2), 5
+
+    def start(self, rng):
+        return [rng.integers(1000)]
+
+    def step(self, state, action, noise):
+        return state + 1, action.to(state.dtype), state[..., 0] % 7 == 0
+
+    def observe(self, state):
+        serial = (state + torch.arange(2)).long()[..., None, None]
+        return (serial * torch.arange(1, 65).view(8, 8) // 4 % 256).byte()
+
+
+class Pause:
+    def __init__(self, at, state=None):
+        self.at, self.state = at, state
+
+    def on_training_start(self, job):
+        if self.state:
+            assert job.load_state_dict(self.state)
+
+    def on_step(self, job):
+        self.state = job.state_dict() if job.step == self.at else None
+        return job.step < self.at
+
+
+@pytest.mark.parametrize("replay", ["mixed", "prioritized"])
+def test_a_job_that_has_wrapped_round_resumes_exactly(replay):
+    def state_at(step, state=None):
+        job = TrainingJob(rl.Collector(Screen(), seeds=2, envs=4), 200, pause := Pause(step, state))
+        dqn.train(job, dqn.Config(envs=4, capacity=24, warmup=56, batch=8, replay=replay))
+        return pause.state
+
+    straight, resumed = state_at(120), state_at(120, state_at(64))
+    assert_close(resumed["frames"], straight["frames"], rtol=0, atol=0)
+    assert_close(resumed["parts"]["q_network"], straight["parts"]["q_network"], rtol=0, atol=0)
 
 
 def test_saved_frames_still_open():

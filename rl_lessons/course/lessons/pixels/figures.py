@@ -66,7 +66,7 @@ def frames_needed() -> Explorer:
         right.plot(_FRAMES, best, "o-", color=EXACT, label="best, exact")
         right.axhline(0.25, color=FAINT, linestyle=":", label="guessing")
         right.plot(frames, best[frames - 1], "o", color=RIGHT, markersize=13)
-        return f"The best return that any policy can get from this stack is {best[frames - 1]:.3g}."
+        return f"The best return that a policy can get with this many frames is {best[frames - 1]:.3g}."
 
     return Explorer(
         draw,
@@ -97,7 +97,7 @@ def sliding() -> Explorer:
         _numbers(out, found, 0, 0)
         out.add_patch(Rectangle((column - 1, 3), 1, 1, fill=False, color=OTHER, linewidth=2))
         truth = "is" if ball == kernel else "is not"
-        return f"The largest number in the map is {found.max():.0f}.  The ball {truth} rolling {kernel}."
+        return f"The map's largest number is {found.max():.0f}.  The ball {truth} rolling {kernel}."
 
     return Explorer(
         draw,

@@ -15,7 +15,7 @@ PROBLEMS = (
                 "Pad the image. First give every channel a border, one pixel wide, of the number "
                 "$fill. The kernel then slides over this larger image.",
                 {
-                    _FIRST: "    image = torch.nn.functional.pad(image, (1, 1, 1, 1), value=$fill)\n"
+                    _FIRST: "    image = torch.nn.functional.pad(image, [1] * 4, value=$fill)\n"
                     + _FIRST
                 },
                 {"fill": (0.2, 3.0)},

@@ -156,7 +156,7 @@ for name, obs in {"uint8": frames, "divided by 255 first": frames / 255}.items()
 
 # %% [markdown]
 """
-Store the bytes, and convert each batch after sampling it.
+Store the bytes, and convert each batch after sampling it. Both figures allow for just one new frame a step, since the buffer keeps the frames that observations share only once ([lesson 25](25_pixels.ipynb)).
 
 ## Does it matter?
 
