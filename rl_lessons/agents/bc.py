@@ -71,7 +71,7 @@ class Clone(nn.Module):
         return self.cloning_loss(self(obs), actions)
 
     def policy(self, obs_rms: BatchedMeanStd | None) -> Policy:
-        output = "scores" if self.space._discrete else "mean"
+        output: Any = "scores" if self.space._discrete else "mean"
         policy = Policy._from_job(self.job, output, self.net, (), obs_rms)
         policy._state["has_values"] = False
         return policy

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -58,7 +59,7 @@ def explore(job: TrainingJob, config: Config, actor: Network, obs: Tensor) -> Te
 
 @torch.no_grad()
 def td_targets(
-    job: TrainingJob, config: Config, actor: Network, critics: TwinCritics, batch: Transitions
+    job: TrainingJob, config: Any, actor: Network, critics: TwinCritics, batch: Transitions
 ) -> Tensor:
     """Noise on the next action, and the lower of two critics, both hold overestimates back."""
     action, limit = actor(batch.next_obs).tanh(), config.target_noise_clip

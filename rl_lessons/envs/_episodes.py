@@ -40,7 +40,7 @@ def play(
         return policy(obs, going)
 
     while going.any():
-        chosen, outcome = collector._step(act, going.any(1))
+        chosen, outcome = collector._step(act, np.asarray(going.any(1)))
         playing = going & (True if outcome.real is None else outcome.real)
         lengths += playing
         ended = (outcome.terminated | outcome.truncated).numpy(force=True)

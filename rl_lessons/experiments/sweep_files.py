@@ -108,7 +108,7 @@ def plans_in(document: dict[str, Any], folder: Path) -> dict[str, Plan | Functio
                 texts[key] = data_for(text) if key == "data" else _located(text, folder)
         plan = plan_from_text(agent_for(agent), env, seeds, steps, texts)
         # Named by what was understood, in a fixed order, so that 1e-3 and 0.001 are one cell.
-        known = {"env": env, "steps": steps, **named}
+        known: dict[str, Any] = {"env": env, "steps": steps, **named}
         if isinstance(plan, Plan):
             known |= {**vars(plan.config), "agent": plan.name}
         else:

@@ -15,6 +15,7 @@ from rl_lessons.agents.bc import cloning_loss
 from rl_lessons.agents.td3_bc import td3_bc_loss
 from rl_lessons.envs._nested import each, leaves, stacked
 from rl_lessons.experiments.job_training import JobTraining
+from rl_lessons.experiments.runs import _unit
 from tests.agents.cases import weights
 from tests.agents.imitation_cases import (
     CART,
@@ -90,6 +91,9 @@ def test_a_run_resumes_exactly_and_opens_again(case, more, tmp_path, monkeypatch
     assert (opened.evaluate(2, env=whole._env) == whole.evaluate(2)).all()
     longer = train(case, out=tmp_path / "parts", seeds=3, steps=60, **more)
     assert (longer.step, np.isfinite(longer.scores()).sum()) == (60, 3)
+    if case != "td3_bc":
+        with pytest.raises(ValueError, match="no values"):
+            longer.policy.value(np.zeros((3, 1, 4)))
 
 
 def test_a_folder_knows_data_and_experts_by_content(tmp_path):
@@ -143,6 +147,13 @@ def test_the_environment_draws_the_curve_and_teaches_nothing(case):
     other = train(case, rl.Rescaled(IMITATION_CASES[case][1], -3, 1, 100), steps=10, evaluations=1)
     assert weights(run).equal(weights(other))
     assert run.episodes[0][:, 0].tolist() == [3, 3, 5, 5, 8, 8, 10, 10]
+
+
+def test_they_compare_with_each_other_and_the_axis_says_what_a_step_is():
+    variants = {case: {"agent": case, **IMITATION_CASES[case][2]} for case in ("bc", "dagger")}
+    runs = rl.compare("bc", CART, variants, seeds=2, steps=60).runs
+    assert weights(runs["bc"]).equal(weights(train("bc", steps=60)))
+    assert _unit(runs["bc"]) == "updates" != _unit(runs["dagger"])
 
 
 def test_the_curve_is_the_policys_own_return():
@@ -276,9 +287,6 @@ def test_what_cannot_be_learned_from_is_refused(case, changes, message):
 
 
 @every_agent
-def test_there_are_no_probes_and_a_clone_has_no_values(case):
+def test_the_probes_are_refused(case):
     with pytest.raises(ValueError, match="the probes have neither"):
         rl.probe(case)
-    if case != "td3_bc":
-        with pytest.raises(ValueError, match="no values"):
-            train(case, steps=1).policy[0].value(np.zeros(4))

@@ -1,5 +1,7 @@
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -73,6 +75,18 @@ def test_we_read_what_minari_wrote_and_truncate_an_unfinished_end(observations, 
     folder = theirs.storage.data_path
     for source in ("noise-v0", folder, str(folder.parent)):
         assert_identical(rl.Dataset.from_minari(source).episodes(), episodes)
+
+
+def test_what_minaris_collector_recorded_is_what_the_environment_does():
+    """The fixture has three episodes: one falls, one times out, and one was left unfinished."""
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/minari_collected.zip", "minari")
+    episodes = rl.Dataset.from_minari("cartpole/three-v0").episodes()
+    ends = [(len(x["reward"]), x["terminated"][-1], x["truncated"][-1]) for x in episodes]
+    assert ends == [(11, True, False), (12, False, True), (3, False, True)]
+    env = gymnasium.make("CartPole-v1")
+    for seed, own in enumerate(episodes):
+        seen = [env.reset(seed=seed)[0], *(env.step(x)[0] for x in own["action"].tolist())]
+        np.testing.assert_allclose(own["obs"], seen, atol=1e-6)
 
 
 def test_minaris_own_jpeg_is_lossy_and_is_read_as_minari_reads_it(minari):

@@ -42,7 +42,9 @@ def elements(name: str, given: Any, space: Any, rows: int, *, bounded: bool = Fa
     A Box's bounds hold only if `bounded`, since many environments observe beyond theirs.
     """
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys = list(space.spaces if isinstance(space, spaces.Dict) else range(len(space)))
+        keys: list[Any] = list(
+            space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+        )
         if isinstance(given, list):
             steps = [_parts(name, step, space, keys) for step in given]
             parts = [[step[i] for step in steps] for i in range(len(keys))]
