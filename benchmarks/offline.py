@@ -13,6 +13,8 @@ from torch import Tensor
 
 import rl_lessons as rl
 
+TD3_BC: list[dict[str, Any]] = [{}, {"alpha": 2.5}, {"cloning": False}]
+
 
 def balance(obs: Tensor) -> Tensor:
     """CartPole: push toward where the pole is falling."""
@@ -35,7 +37,7 @@ def half_random(obs: Tensor) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=16)
-    parser.add_argument("--updates", type=int, default=6000, help="on Pendulum (default: 6000)")
+    parser.add_argument("--updates", type=int, default=3000, help="of td3_bc (default: 3000)")
     arguments = parser.parse_args()
     torch.manual_seed(0)
 
@@ -46,7 +48,8 @@ def main() -> None:
             raise KeyboardInterrupt
         seconds = time.process_time() - start
         score = "{:,.0f} [{:,.0f}, {:,.0f}]".format(*rl.iqm(run.evaluate(20).mean(1)))
-        name = agent if settings.get("cloning", True) else f"{agent}, cloning=False"
+        changed = {k: x for k, x in settings.items() if k not in ("data", "expert")}
+        name = ", ".join([agent, *(f"{k}={x}" for k, x in changed.items())])
         print(f"| {env} | {source} | {name} | {steps:,} | {score} | {seconds:.0f} s |", flush=True)
 
     print("| task | learns from (its mean return) | agent | steps | return [95% interval] | CPU |")
@@ -61,8 +64,8 @@ def main() -> None:
         show(source, "bc", env, 2000, data=data)
         if name == "expert":
             show("as many of the expert's labels", "dagger", env, len(data), expert=policy)
-        for cloning in (True, False) if env == "Pendulum-v1" else ():
-            show(source, "td3_bc", env, arguments.updates, data=data, cloning=cloning)
+        for changes in TD3_BC if env == "Pendulum-v1" else ():
+            show(source, "td3_bc", env, arguments.updates, data=data, **changes)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ class Config(OfflineConfig):
     lr: Positive = 1e-3
     gamma: Fraction = 0.98
     tau: Fraction = 0.01
-    alpha: Weight = 2.5  # of the value, against the cloning term
+    alpha: Weight = 0.3  # of the value, against cloning. The paper's 2.5 needs more varied data
     cloning: bool = True  # without it, this is plain TD3 on the same data
     target_noise: Weight = 0.2
     target_noise_clip: Weight = 0.5

@@ -253,11 +253,9 @@ def test_without_cloning_the_actor_leaves_the_data():
     """Beyond the actions that were tried, the critic guesses, and nothing corrects it."""
     tried = np.linspace(-0.2, 0.2, 20)
     env, data = one_state(tried, 5 + tried, "terminated")
+    settings = {"seeds": 5, "steps": 300, "lr": 0.01, "hidden": 16, "alpha": 2.5, **ONCE}
     held, free = (
-        train("td3_bc", env, data=data, seeds=5, steps=300, lr=0.01, hidden=16, cloning=x, **ONCE)
-        .policy([[0]] * 5)
-        .abs()
-        .median()
+        train("td3_bc", env, data=data, cloning=x, **settings).policy([[0]] * 5).abs().median()
         for x in (True, False)
     )
     assert 0.1 < held < 0.4 < 0.6 < free  # the first is near alpha / (2 * 5)
