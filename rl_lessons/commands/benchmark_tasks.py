@@ -10,6 +10,7 @@ import numpy as np
 
 from .._files import write_whole
 from ..bench.task_files import SHIPPED, Task, find_task, shipped_names
+from ..bench.task_policies import SHOWN, store_policy
 from ..bench.task_results import Result, measure, store, stored, table
 from ..envs._extras import require
 from ..envs._ids import extra_for
@@ -63,9 +64,11 @@ def _run(tasks: Sequence[Task], out: Path, device: str, stores: bool) -> int:
                 if stores:
                     raise ValueError(f"The run in {own.out} was extended. Store a fresh one.")
                 LOGGER.warning("%s was extended after %s steps.", task.name, earlier[-1])
-            results.append((task, measure(task, run, out / task.name)))
+            results.append((task, result := measure(task, run, out / task.name)))
             if stores:
-                LOGGER.info("Stored %s", store(task.name, results[-1][1]))
+                LOGGER.info("Stored %s", store(task.name, result))
+            if stores and task.name in SHOWN:
+                LOGGER.info("Stored %s", store_policy(task.name, run, result.scores))
     finally:
         if results:
             _show(results)

@@ -1,6 +1,6 @@
 agent: ppo
 env: LunarLander-v3
-steps: 500_000
+steps: 400_000
 seeds: 5
 first_seed: 0  # tune on others, such as those from 100
 episodes: 30  # that each seed plays after training, for its score
