@@ -83,14 +83,15 @@ class ConvStack(nn.Module):
         return [*shapes, (before * math.prod(sides), max(units, least_units))]
 
     def forward(self, pixels: Tensor) -> Tensor:
+        # Channels last in memory, where convolutions are quicker.
+        pixels = pixels.unflatten(-1, self.planes).movedim(-3, -1).contiguous()
         # Seed by seed, so that each one's activations stay in the cache. A grouped convolution is
         # slower on a large batch, and rounds a seed by its place among the others.
         seeds = zip(pixels, *self.weights.parameters(), strict=True)
         return torch.stack([self._one_seed(*own) for own in seeds])
 
     def _one_seed(self, pixels: Tensor, *weights: Tensor) -> Tensor:
-        x = pixels.unflatten(-1, self.planes)
-        x = x.to(self.low.dtype, memory_format=torch.channels_last)
+        x = pixels.to(self.low.dtype).movedim(-1, 1)
         x = x.sub_(self.low).div_(self.span) if self.scales else x
         x = pad(x, self.padding) if any(self.padding) else x
         for i, (channels, kernel, stride) in enumerate(self.convolutions):

@@ -126,7 +126,7 @@ def _set_rows(batch: Nested, rows: Any, values: Nested) -> None:
     each(lambda x, own: operator.setitem(x, rows, own), batch, values)
 
 
-def _row(batch_space: gymnasium.Space[Any], batch: Nested, i: int) -> Nested:
+def _row(batch_space: gymnasium.Space[Any], batch: Nested, i: int | np.integer) -> Nested:
     return list(iterate(batch_space, batch))[i]
 
 

@@ -163,3 +163,12 @@ def _check_spaces(policy: Policy, collector: Collector) -> None:
     ours, theirs = (f"{x.observation_space} to {x.action_space}" for x in (policy, collector))
     if ours != theirs:
         raise ValueError(f"The policy maps {ours}, but this environment needs {theirs}.")
+
+    def check(part: Any, name: str, given: np.dtype[Any]) -> None:
+        if part._images and given.kind == "f":
+            raise ValueError(
+                f"The policy was trained on an image of bytes, but this environment's {name} holds "
+                f"{given}. Leave out the wrapper that scales it: the network does that."
+            )
+
+    policy.observation_space._each(check, collector.observation_space._each(lambda x, _: x._dtype))

@@ -160,6 +160,13 @@ def test_a_policy_says_which_part_is_wrong(solved):
                 call(given_obs)
 
 
+def test_an_environment_whose_image_is_scaled_already_is_refused():
+    floats = spaces.Box(0, 1, (8, 8, 3))
+    scaled = gym.wrappers.TransformObservation(Lights(), lambda x: x / np.float32(255), floats)
+    with pytest.raises(ValueError, match="trained on an image of bytes"):
+        rl.train("ppo", Lights, **TINY).evaluate(2, env=scaled)
+
+
 def test_normalizing_leaves_images_alone():
     job = TrainingJob(rl.Collector(Panel, envs=32), 100)
     (obs_rms := ObsMeanStd(job, None)).update_batched(job.obs)
@@ -197,7 +204,7 @@ LEARNERS = {
     ),
     "stated": ("dqn", lambda: stated((8, 8, 8), -1), OFF_POLICY),
     "reinforce": ("reinforce", Lights, {"steps": 640, "rollout": 8}),
-    "ppo_rnd": ("ppo_rnd", Lights, {"steps": 1024, "rollout": 8, "epochs": 2}),
+    "ppo_rnd": ("ppo_rnd", Lights, {"steps": 1024, "rollout": 8, "epochs": 4}),
     "sac": ("sac", CONTINUOUS, OFF_POLICY | {"steps": 400, "alpha": 0.05}),
     # Now and then TD3's tanh saturates before its critic knows better, as it does with an MLP.
     "td3": ("td3", CONTINUOUS, OFF_POLICY | {"steps": 800, "warmup": 200, "seeds": 3}),
