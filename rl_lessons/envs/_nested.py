@@ -24,4 +24,8 @@ def leaves(nested: Nested) -> list[Any]:
 
 def stacked(stack: Callable[[Any], Any], rows: Any) -> Nested:
     """Rows of one structure as that structure, with `torch.stack` or `np.array` at each place."""
-    return each(lambda *column: stack(column), *rows)
+    if isinstance(rows[0], tuple):
+        return tuple([stacked(stack, column) for column in zip(*rows, strict=True)])
+    if isinstance(rows[0], dict):
+        return {key: stacked(stack, [row[key] for row in rows]) for key in rows[0]}
+    return stack(rows)
