@@ -153,11 +153,11 @@ def weather() -> Explorer:
         _LABELLED,
         {**_BY_LABELS, "ylim": (0, 100)},
         controls={
-            "wind": notches("chance of a gust", (0.0, 0.001, 0.003, 0.01, 0.02, 0.05), 0.01),
+            "wind": notches("chance of a gust", (0.0, 0.001, 0.003, 0.01, 0.02, 0.05), 0.003),
             "ditch": switch("ditches"),
         },
         alt="In a wind the expert leaves the centre too, so cloning gets labels in other lanes, "
-        "and its cost comes down toward DAgger's.",
+        "and its cost slowly comes down toward DAgger's.",
     )
 
 

@@ -364,12 +364,12 @@ def suspect_dagger(states, *, expert, fit, drive, rounds):
 rounds = [0, 1, 2, 4, 8]
 by_rounds = {
     name: np.array([[cost(trained(loop, seed, n)) for n in rounds] for seed in range(16)])
-    for name, loop in {"DAgger": my_dagger, "mistake? the suspect": suspect_dagger}.items()
+    for name, loop in {"DAgger": my_dagger, "mistake: the suspect": suspect_dagger}.items()
 }
 course.curves(by_rounds, x=rounds, xlabel="rounds", ylabel="steps off the centre")
 
 # %% tags=["assertions"]
-assert by_rounds["mistake? the suspect"][:, -1].mean() > 48
+assert by_rounds["mistake: the suspect"][:, -1].mean() > 48
 
 # %%
 lesson.hunt()

@@ -235,7 +235,7 @@ course.source(rl.agents.td3_bc.td3_bc_loss)
 """
 ## On the pendulum
 
-A hand-written controller swings the pendulum up and holds it, for a return of about −140. Our data comes from a *clumsy* version, whose torque is random four times in five. We clone it, and we run TD3+BC with your loss on the same 50 episodes. For both, `steps` counts updates, and the environment is used only to score the result.
+A hand-written controller swings the pendulum up and holds it, for a return of about −140. That is our expert. The data comes from a *clumsy* version, whose torque is random four times in five. We clone it, and we run TD3+BC with your loss on the same 50 episodes. For both, `steps` counts updates, and the environment is used only to score the result.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -254,7 +254,7 @@ assert np.median(agent.scores()) > max(np.median(clone.scores()), clumsy.returns
 
 # %% [markdown]
 """
-The clone learns the mean of the clumsy torques, which is a fifth of the right one. TD3+BC picks out the torques that helped, and it has never touched the pendulum while learning. Watch the clone, and then TD3+BC.
+The clone learns the mean of the clumsy torques, which is a fifth of the expert's. TD3+BC picks out the torques that helped, and it has never touched the pendulum while learning. Watch the clone, and then TD3+BC.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -265,7 +265,7 @@ agent.watch(steps=120)
 
 # %% [markdown]
 """
-Three seeds on one data set are only a first look. The whole experiment has 16 seeds, and a second data set from the controller with no randomness, the *expert*. It takes a few minutes, so its results are stored, by `python -m benchmarks.offline_lesson`. **Set `FULL = True`** to run it yourself.
+Three seeds on one data set are only a first look. The whole experiment has 16 seeds, and a second data set from the expert itself. It takes a few minutes, so its results are stored, by `python -m benchmarks.offline_lesson`. **Set `FULL = True`** to run it yourself.
 """
 
 # %%
@@ -276,17 +276,37 @@ lesson.on_both(results)
 # %%
 course.compare({name: x["returns"] for name, x in results["clumsy"].items()}, "return, clumsy data")
 
+# %% [markdown]
+"""
+On the clumsy data, α = 10 beats cloning by far. But plain TD3 does better still: those random torques cover every action, so there is little to guard against.
+
+The expert's data holds one action for each state, and there plain TD3 fails in every seed. So does α = 10. Could you have told from the critics? Here is the mean value of that data's states, as they believe it, and as playing from those states shows it to be.
+"""
+
 # %%
 for name in ("α = 0.3", "α = 10", "plain TD3"):
     means = {key: np.mean(values) for key, values in results["expert"][name].items()}
     print(f"expert data, {name:9}  believed {means['believed']:6.1f}   true {means['true']:6.1f}")
 
 # %% tags=["assertions"]
-assert len(results) == 2
+_expert, _clumsy = (
+    {name: {key: np.mean(x) for key, x in own.items()} for name, own in results[which].items()}
+    for which in ("expert", "clumsy")
+)
+assert min(_expert[name]["returns"] for name in ("cloning", "α = 0.3")) > -200
+for _failed in (_expert["α = 10"], _expert["plain TD3"]):
+    assert _failed["returns"] < -1300
+    assert _failed["believed"] > _expert["α = 0.3"]["believed"]
+    assert _failed["true"] < 10 * _failed["believed"]
+assert abs(_expert["α = 0.3"]["believed"] - _expert["α = 0.3"]["true"]) < 3
+assert max(_clumsy[name]["returns"] for name in ("cloning", "α = 0.3")) < -850
+assert _clumsy["plain TD3"]["returns"] > _clumsy["α = 10"]["returns"] > -350
 
 # %% [markdown]
 r"""
+With α = 0.3 the belief is about right. The two that fail believe that they are *better*, and their true costs are over ten times what they think. It is the opening picture again, with networks.
 
+**No one α suits both data sets.** Narrow data needs a strong constraint, and poor data a weak one. The paper uses 2.5 on its walking robots, and that is the library's default. We chose ours by trying them on the pendulum, which is just what offline RL forbids. How to choose a setting without running it is still an open problem, so plan for a few careful trials on the real thing.
 
 ## Find the bug
 
@@ -335,5 +355,5 @@ r"""
 
 **Papers.** Fujimoto, Meger and Precup (2019), *Off-Policy Deep Reinforcement Learning without Exploration*, names extrapolation error. Fujimoto and Gu (2021), *A Minimalist Approach to Offline Reinforcement Learning*, is TD3+BC. Two other cures: Kumar et al. (2020), *Conservative Q-Learning for Offline Reinforcement Learning*, pushes down the values of actions that the data lacks, and Kostrikov, Nair and Levine (2022), *Offline Reinforcement Learning with Implicit Q-Learning*, never asks for them. Levine et al. (2020), *Offline Reinforcement Learning: Tutorial, Review, and Perspectives on Open Problems*, is a survey.
 
-This is the last lesson. The [start page](00_start_here.ipynb) has the map of all the others, and a table that leads from a symptom to its lesson.
+That is the end of the course. The [start page](00_start_here.ipynb) shows which exercises you have left, and has a table that leads from a symptom to its lesson.
 """
