@@ -174,7 +174,13 @@ def burn_in() -> Explorer:
     return Explorer(
         draw,
         xy("step of the episode", (0, 31), "hidden state", (-0.05, 1.5)),
-        xy("steps of burn-in", (-0.5, 16.5), "error where the loss begins", (-0.04, 1.3)),
+        xy(
+            "steps of burn-in",
+            (-0.5, 16.5),
+            "error where the loss begins",
+            (-0.04, 1.3),
+            xticks=range(0, 17, 4),
+        ),
         controls={
             "steps": notches("steps of burn-in", _BURN_INS, 4),
             "keep": notches("gate z", (0.5, 0.8, 0.9, 0.99), 0.8),

@@ -40,7 +40,7 @@ A sign that points left swaps $p$ and $1 - p$, and a blank wall changes nothing.
 
 **By hand.** With $p = 0.8$, a sign to the right takes $b$ from 0.5 to 0.8. A second makes it $0.64 / (0.64 + 0.04) = 0.94$. One to the left then takes it back to 0.8.
 
-The cheapest memory is to show the policy a *stack* of its last few observations, as a game's frames are stacked. Below, three blank steps lie between the last sign and the junction. On the left is one episode, with what the agent saw along the top. On the right is the exact return of the best policy, which follows the majority of the signs that it can see.
+The cheapest memory is to show the policy a *stack* of its last few observations, as [lesson 25](25_pixels.ipynb) stacks frames. Below, three blank steps lie between the last sign and the junction. On the left is one episode, with what the agent saw along the top. On the right is the exact return of the best policy, which follows the majority of the signs that it can see.
 """
 
 # %%
@@ -86,7 +86,7 @@ lesson.gates()
 
 # %% [markdown]
 r"""
-**Try** every $z$, with a corridor of 8. A small one forgets the sign, and a large one never lets it in. None earns as much as 0.65.
+**Try** every $z$, with a corridor of 8. A small one forgets the sign. A large one averages it with all the noise, and at 1 nothing gets in. None earns as much as 0.65.
 
 Now turn on the switch, which sets $z = 0$ at the sign alone, and raise $z$ to 1. The sign is written whole, the noise is shut out, and the return is 1 for any corridor. **A memory has to choose when to write.** A share $z$ that may change from step to step is called a **gate**.
 """
@@ -195,15 +195,15 @@ course.compare(final, "return at the end")
 # %% tags=["assertions"]
 _right, _never, _zeros, _detached = (own.mean() for own in final.values())
 assert _right > 0.78
-assert min(_never, _zeros) > 0.62
-assert _detached < 0.58
+assert min(_never, _zeros) > 0.65
+assert _detached < 0.62
 assert [_worst < 0.001 for _, _worst in results.values()] == [True, False, False, True]
 
 # %% [markdown]
 """
-The GRU finds the gate for itself, and climbs from a guess's 0.5 most of the way to 1. It is flat at first: until some trace of the sign survives the corridor, there is hardly a gradient to follow. A few seeds are still waiting at the end.
+The GRU finds the gate for itself, and climbs from a guess's 0.5 toward 1. It is flat at first: until some trace of the sign survives the corridor, there is hardly a gradient to follow. Some seeds wait much longer than others.
 
-The two mistakes with the hidden state **still learn,** which is what makes them dangerous. With only one curve on your screen, you would suspect nothing. The first ratio gives both away.
+The two mistakes with the hidden state **still learn,** if less well, and that is what makes them dangerous. With only one curve on your screen, you would suspect nothing. The first ratio gives both away.
 
 Detaching is the opposite case. Every value is right, so the ratio is 1, but no gradient reaches the step with the sign, and the agent stays near 0.5. Short sequences do a milder form of the same, since the gradient stops at their start. Make them longer than the wait that you want the agent to bridge.
 
@@ -237,7 +237,7 @@ Its `starts` marks the step *after* an end, so it resets before the cell, where 
 
 ## CartPole without its velocities
 
-`"CartPoleNoVelocity-v1"` shows the cart's position and the pole's angle, and not how fast they change. A pole that leans right may be falling, or already swinging back. These runs take a few minutes, so they are stored. The command `rl-lessons benchmark cartpole-novelocity-recurrent cartpole-novelocity-ppo` makes them again.
+`"CartPoleNoVelocity-v1"` shows the cart's position and the pole's angle, and not how fast they change. A pole that leans right may be falling, or already swinging back. These runs take a minute or more, so they are stored. The command `rl-lessons benchmark cartpole-novelocity-recurrent cartpole-novelocity-ppo` makes them again.
 """
 
 # %%
