@@ -83,7 +83,7 @@ def own_bytes(steps: list[Step], frame: int) -> float:
 
 
 def public_buffers(env: Any, frame: int, rows: int) -> None:
-    buffers = {
+    buffers: dict[str, Any] = {
         "`ReplayBuffer`": rl.ReplayBuffer(rows),
         "`ReplayBuffer`, random eviction": rl.ReplayBuffer(rows, eviction="random", seed=0),
         "`ReplayBuffer`, reservoir": rl.ReplayBuffer(rows, eviction="reservoir", seed=0),
@@ -137,7 +137,7 @@ def agent(name: str, env: Any, frame: int, rows: int) -> None:
     assert job.frames
     own = own_bytes(flags[-rows // ENVS :], frame)
     held = job.frames.nbytes + sum(replay.nbytes + tree_bytes(replay) for replay in replays)
-    state = [part.state_dict() for part in (job.frames, *replays)]
+    state = [job.frames.state_dict(), *(replay.state_dict() for replay in replays)]
     report(name, own, held, state, adds, replays[0].sample)
 
 

@@ -106,7 +106,7 @@ def test_buffers(device):
         sequence = rl.SequenceBuffer(16, device=device, seed=0)
         episodes = rl.EpisodeStore(2, device=device, seed=0)
         prioritized = rl.PrioritizedBuffer(None, device=device, seed=0)
-        replay.extend(reward=x, pixel=x.byte())
+        replay.extend(reward=x, pixel=x.byte(), image=x.byte()[:, None, None].repeat(1, 8, 8))
         sequence.extend(reward=x, next_obs=x, terminated=x == 9, truncated=x == 14)
         episodes.add(obs=x, reward=x[1:])
         prioritized.extend(reward=x)

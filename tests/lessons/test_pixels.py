@@ -21,7 +21,7 @@ def test_counting_gives_the_best_return_that_the_text_derives(frames, pace):
 
 
 def test_a_kernel_gives_a_two_at_a_ball_of_its_heading_and_otherwise_two_ones():
-    for column, ball, kernel in itertools.product(range(2, 8), range(4), range(4)):
+    for column, ball, kernel in itertools.product(range(3, 7), range(4), range(4)):
         image = compute.where_the_ball_is(compute.film(compute.path(4, column, ball, 2)))
         found = exercises.convolve(image, compute.detector(list(compute.HEADINGS)[kernel]), 1)
         assert (found.sum(), found.max()) == (2, 1 + (ball == kernel))

@@ -90,18 +90,23 @@ class Frames:
             for ids, renumbered in zip(users, wanted, strict=True):
                 if ids is not renumbered:  # it is on a GPU
                     ids.copy_(renumbered)
-            for pool, ids in self._plane_ids(self._images.records):
-                pool.keep_only([ids])
-            whole = self.nbytes + sum(ids.nbytes for ids in wanted)
+            for pool, planes in self._plane_ids(self._images.records):
+                pool.keep_only([planes])
+            self._images.reindex()
+            whole = self._claimed() + sum(ids.nbytes for ids in wanted)
             self._tidy_at = self._in_use() + int(SLACK * whole)
         # Checksums get a thirtieth of the memory. With large planes that is enough for them all.
-        remembered = max(256, self.nbytes // (32 * BYTES_TO_REMEMBER))
+        remembered = max(256, self._claimed() // (32 * BYTES_TO_REMEMBER))
         for pool in self._planes:
             pool.remember(remembered)
         self._images.remember(remembered // 4)
 
     def _in_use(self) -> int:
         return sum(pool.records.nbytes for pool in self._pools)
+
+    def _claimed(self) -> int:
+        """About `nbytes`, but the same again after saving and loading."""
+        return sum(max(pool.reserved, pool.size) * pool.records.shape[1] for pool in self._pools)
 
     def check(self, ids: np.ndarray) -> None:
         """Refuse ids from a damaged file, before they are used."""

@@ -1,7 +1,7 @@
 """Records of bytes, each stored once and known by its id."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -64,6 +64,13 @@ class Pool:
         if len(self._recent) > n + n // 4:
             self._recent = dict(list(self._recent.items())[-n:])
 
+    def reindex(self) -> None:
+        """After records were changed in place."""
+        self._index(self._recent.values())
+
+    def _index(self, ids: Iterable[int]) -> None:
+        self._recent = {crc32(self._data[at].data): at for at in ids}
+
     def keep_only(self, users: Sequence[np.ndarray]) -> None:
         """Drop each record whose id is in none of these arrays, which are renumbered in place.
 
@@ -104,7 +111,7 @@ class Pool:
             self._data = np.empty(records.shape, np.uint8)
         self.size = len(records)
         self.records[:] = records
-        self._recent = {crc32(self._data[at]): at for at in recent.tolist()}
+        self._index(recent.tolist())
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Without the empty part, and into memory of its own, which alone can be resized.

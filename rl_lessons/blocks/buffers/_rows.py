@@ -1,5 +1,6 @@
 """A store of equally shaped rows: one preallocated column a field. An image's holds ids."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -33,7 +34,8 @@ class RowStore(Store):
     def __getstate__(self) -> dict[str, Any]:
         # A copy of each column would no longer lie in a copy of the table.
         held = {name: x[: max(len(self), 1)].clone() for name, x in self._data.items()}
-        return {**vars(self), "_data": held, "_table": None}
+        # Even a shallow copy needs frames of its own, since each buffer renumbers them.
+        return {**vars(self), "_data": held, "_table": None, "_images": copy.deepcopy(self._images)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _data={}, _table=None)
@@ -176,6 +178,8 @@ class RowStore(Store):
             rows = self._with_ids(rows, np.arange(len(self)))
         for name, value in rows.items():
             self._data[name][: len(self)] = value
+        if "frames" not in state:
+            self._tidy()
 
     def _restore_frames(self, state: Mapping[str, Any]) -> Batch:
         blank = {name: torch.zeros(1, *shape) for name, shape in state["shapes"].items()}

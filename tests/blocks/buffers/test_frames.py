@@ -120,6 +120,12 @@ def test_neither_the_callers_array_nor_a_sample_is_shared_and_a_number_is_no_ima
     assert held(buffer)["obs"].numpy().tolist() == [frame(0, (9, 9)).tolist()]
 
 
+def test_a_shallow_copy_keeps_its_rows_when_the_original_goes_on():
+    twin = copy.copy(original := filled(rl.ReplayBuffer(6)))
+    filled(original, range(9, 40))
+    assert_close(held(twin), held(filled(rl.ReplayBuffer(6))))
+
+
 def own_bytes(buffer, shape):
     """Of one frame for each row, and one more for each episode's start."""
     serial = held(buffer)["serial"].numpy()

@@ -46,7 +46,13 @@ def _convolve_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def _input_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for shape in ((1, 1, 2, 2, 3), (1, 2, 2, 2, 3), (2, 2, 3, 4, 3), (3, 4, 2, 3, 1)):
+    for shape in (
+        (1, 1, 2, 2, 3),
+        (1, 2, 1, 1, 2),
+        (1, 2, 2, 2, 3),
+        (2, 2, 3, 4, 3),
+        (3, 4, 2, 3, 1),
+    ):
         yield Case({"stacks": torch.tensor(rng.integers(256, size=shape), dtype=torch.uint8)})
     dim = torch.tensor(rng.integers(40, size=(2, 3, 4, 2, 2)), dtype=torch.uint8)
     yield Case({"stacks": dim}, edge="a dark picture, with no bright pixel")

@@ -66,7 +66,7 @@ def frames_needed() -> Explorer:
         right.plot(_FRAMES, best, "o-", color=EXACT, label="best, exact")
         right.axhline(0.25, color=FAINT, linestyle=":", label="guessing")
         right.plot(frames, best[frames - 1], "o", color=RIGHT, markersize=13)
-        return f"The best return that a policy can get with this many frames is {best[frames - 1]:.3g}."
+        return f"With this many frames, the best return of any policy is {best[frames - 1]:.3g}."
 
     return Explorer(
         draw,
@@ -105,7 +105,7 @@ def sliding() -> Explorer:
         screen("the kernel", 7, 7),
         screen("its feature map", SIDE - 2, SIDE - 2),
         controls={
-            "column": slider("ball's column", 2, 7, 1, 5),
+            "column": slider("ball's column", 3, 6, 1, 5),
             "ball": choice("ball rolls", _WAYS, "right"),
             "kernel": choice("kernel looks for", _WAYS, "right"),
         },

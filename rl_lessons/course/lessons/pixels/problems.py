@@ -69,7 +69,7 @@ PROBLEMS = (
             Twist(
                 "Cut the glare. Before the division, any number above $cap is lowered to $cap.",
                 {_SCALED: "    channels = channels.clamp(max=$cap)\n" + _SCALED},
-                {"cap": (60, 220)},
+                {"cap": (60.0, 220.0)},
             ),
         ),
         mistakes={
