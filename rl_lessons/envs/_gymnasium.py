@@ -16,7 +16,7 @@ from ._ids import make_by_id
 from ._nested import Nested, stacked
 from ._old_gym import OldGym
 from ._space_conversion import action_space_of, observation_space_of, stated_channels
-from ._vector import Vector
+from ._vector import _Vector
 from ._wrappers import layers
 from .spaces import Space
 
@@ -74,7 +74,7 @@ class GymnasiumCopies:
             space = self.observation_space
             if isinstance(first, VectorEnv):
                 vectors = [first, *(self._new() for _ in seeds[1:])]
-                self.groups: Sequence[_EnvList | Vector] = [Vector(one, space) for one in vectors]
+                self.groups: Sequence[_EnvList | _Vector] = [_Vector(one, space) for one in vectors]
             else:
                 every = [first, *(self._new() for _ in range(len(seeds) * envs - 1))]
                 starts = range(0, len(every), envs)

@@ -15,7 +15,7 @@ from ._nested import Nested, each, leaves
 from .spaces import Space
 
 
-class Vector:
+class _Vector:
     """One seed's vector environment."""
 
     def __init__(self, env: VectorEnv[Any, Any, Any], space: Space) -> None:

@@ -1,6 +1,6 @@
 """What the notebook calls `lesson`: time limits."""
 
-from rl_lessons.envs._gymnasium import _Vector
+from rl_lessons.envs._vector import _Vector
 
 from .figures import corridor, guesses, leak, opening
 from .questions import hunt, predict
