@@ -101,7 +101,7 @@ def test_the_stored_experiment_has_the_form_of_a_fresh_one(monkeypatch):
 
 
 def test_the_minari_cell_runs_without_the_extra(monkeypatch, capsys):
-    names = {"rl": rl, "lesson": lesson28, "importlib": importlib}
+    names = {"rl": rl, "lesson": lesson28}
     names["in_pieces"] = [lesson28.deliveries(0.2, 0, cut_every=4)]
     find_spec = importlib.util.find_spec
     monkeypatch.setattr(
@@ -109,7 +109,7 @@ def test_the_minari_cell_runs_without_the_extra(monkeypatch, capsys):
         "find_spec",
         lambda name, *x: None if name == "minari" else find_spec(name, *x),
     )
-    exec(cell("28", "data = rl.Dataset.from_transitions"), names)
+    exec(cell("28", "import importlib"), names)
     assert "pip install" in capsys.readouterr().out
 
 

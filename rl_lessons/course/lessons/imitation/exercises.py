@@ -256,8 +256,8 @@ EXERCISES = (
         solution=dagger,
         cases=_dagger_cases,
         call=_on_a_ring,
-        setting="The checker's states lie in a ring, and the expert's label is `best[state]`. "
-        "`fit` returns the count of each label in each state. `drive` visits three states from "
+        setting="The checker's states lie in a ring, and the expert's label is `best[state]`.\n"
+        "`fit` returns the count of each label in each state. `drive` visits three states from\n"
         "state 0, and takes the commonest label in each: action 0 moves on by one, and 1 by two.",
         hints=(
             "With no rounds, it is behaviour cloning: `fit(states, expert(states))`.",

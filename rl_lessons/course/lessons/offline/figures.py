@@ -66,13 +66,13 @@ def _values(ax: Axes, x: Sequence[float], found: list[tuple], at: int) -> str:
         ax.plot(x[at], mean[at], "o", color=colour, markersize=9)
         means.append(mean[at])
     ax.axhline(steps_value(8), color=RIGHT, linestyle=":", label="best")
-    return f"It believes {means[0]:.1f}, and earns {means[1]:.1f}.".replace("-", "−")
+    return f"On average it believes {means[0]:.1f}, and earns {means[1]:.1f}.".replace("-", "−")
 
 
 def opening() -> Picture:
     """The two couriers' routes, and what Q-learning makes of their data."""
     _, believed, true = compute.learned(0.0, 0)
-    bars = {
+    points = {
         "the couriers earn": (steps_value(14), FAINT),
         "the best route earns": (steps_value(8), RIGHT),
         "Q-learning believes": (believed.mean(), WRONG),
@@ -86,14 +86,16 @@ def opening() -> Picture:
             route = compute.route(actions)
             x, y = _COLUMNS[route] + shift, _ROWS[route] + shift
             left.plot(x, y, color=colour, linewidth=3.5, label=f"{name} courier")
-        values, colours = zip(*bars.values(), strict=True)
-        drawn = right.barh(list(bars), values, 0.6, color=colours)
-        right.bar_label(drawn, [f"{x:.1f}".replace("-", "−") for x in values], padding=4)
+        for name, (value, colour) in points.items():
+            right.plot([value], [name], "o", color=colour, markersize=14)
+            text = f"{value:.1f}".replace("-", "−")
+            right.annotate(text, (value, name), (0, 12), textcoords="offset points", ha="center")
+        right.grid(axis="y", color=FAINT, linewidth=0.5)
 
     return picture(
         draw,
         _map("the data: two routes of 14 steps"),
-        {"xlabel": "value of the start", "xlim": (-25, 0), "ylim": (3.6, -0.6)},
+        {"xlabel": "value of the start: higher is better", "xlim": (-22, 1), "ylim": (3.6, -0.6)},
         alt="Two couriers each take a different detour through a town. Q-learning on their data "
         "believes that it can beat the best possible route, and earns the worst possible value.",
         height=4.1,
@@ -102,10 +104,12 @@ def opening() -> Picture:
 
 def coverage() -> Explorer:
     """Q-learning's believed and true value, as the data covers more of the actions."""
+    errors = (0.1, 0.5, 1.0, 2.0)
+    results = {error: [compute.learned(x, 0, error) for x in RANDOMNESS] for error in errors}
     covered = [compute.coverage(randomness) for randomness in RANDOMNESS]
 
     def draw(left: Axes, right: Axes, randomness: float, error: float) -> str:
-        found, at = [compute.learned(x, 0, error) for x in RANDOMNESS], RANDOMNESS.index(randomness)
+        found, at = results[error], RANDOMNESS.index(randomness)
         _policy(left, randomness, found[at][0][0])
         return f"The data holds {covered[at]:.0%} of the actions.  " + _values(
             right, covered, found, at
@@ -117,7 +121,7 @@ def coverage() -> Explorer:
         xy("coverage", (0.22, 1), "value of the start", (-21, 21), title=f"mean of {SEEDS} seeds"),
         controls={
             "randomness": notches("couriers' randomness", RANDOMNESS, 0.0),
-            "error": notches("size of a guess's error", (0.1, 0.5, 1.0, 2.0), 1.0),
+            "error": notches("size of a guess's error", errors, 1.0),
         },
         alt="With little coverage, most of the policy's actions are guesses, and its believed "
         "value is far above its true one. The two close in as coverage nears 1.",
@@ -127,9 +131,10 @@ def coverage() -> Explorer:
 def constraint() -> Explorer:
     """From Q-learning to cloning, by the weight of the constraint."""
     places = range(len(WEIGHTS))
+    results = {x: [compute.learned(x, weight) for weight in WEIGHTS] for x in (0.0, 0.2, 0.7)}
 
     def draw(left: Axes, right: Axes, weight: int, randomness: float) -> str:
-        found, at = [compute.learned(randomness, x) for x in WEIGHTS], WEIGHTS.index(weight)
+        found, at = results[randomness], WEIGHTS.index(weight)
         _policy(left, randomness, found[at][0][0])
         text = _values(right, places, found, at)
         right.axhline(steps_value(14), color=OTHER, linestyle=":", label="14 steps")
@@ -142,7 +147,7 @@ def constraint() -> Explorer:
         xy("weight", (-0.3, places[-1] + 0.3), "value of the start", (-21, 2), **ticks),
         controls={
             "weight": notches("weight", WEIGHTS, 5),
-            "randomness": notches("couriers' randomness", (0.0, 0.2, 0.7), 0.0),
+            "randomness": notches("couriers' randomness", list(results), 0.0),
         },
         alt="With a middling weight the policy goes straight to the goal, and its believed value "
         "is true. With none it chases guesses, and with a large one it copies a courier's detour.",

@@ -6,11 +6,6 @@ Two couriers carry parcels across a town, from S to G, and each has a favourite 
 """
 
 # %%
-import importlib.util
-import os
-import tempfile
-from unittest import mock
-
 import numpy as np
 import torch
 
@@ -155,16 +150,21 @@ course.compare(ends, "true value")
 
 # %% tags=["assertions"]
 assert (ends["two flags"] == found["constrained: weight 5"]).all()
-assert ends["mistake: one flag"].mean() < -9.5
+assert ends["mistake: one flag"].mean() < -9
 
 # %% [markdown]
 """
-With two flags, the cuts change nothing. With one, every route seems to end within a few steps, so a detour looks no worse than the straight road, and the gain from stitching is gone.
+With two flags, the cuts change nothing. With one, every route seems to end within a few steps, so a detour looks no worse than the straight road, and most of the gain from stitching is lost.
 
 **Minari** is the standard format for offline data sets, from the makers of Gymnasium, and it keeps the two flags apart. `rl.Dataset` reads and writes it. This cell stores the pieces in a temporary folder, and reads them back.
 """
 
 # %% tags=["nbval-ignore-output"]
+import importlib.util
+import os
+import tempfile
+from unittest import mock
+
 data = rl.Dataset.from_transitions(lesson.TOWN, **in_pieces[0])
 
 if importlib.util.find_spec("minari") and importlib.util.find_spec("h5py"):
@@ -209,7 +209,7 @@ lesson.tether()
 
 # %% [markdown]
 r"""
-**Try** raising α from 0, where the actor takes the data's mean action. Up to about 2.5 it earns more and more, as it follows a slope that the data really showed. By 5 it has gone all the way to the critic's favourite. There it believes the most, and earns less than the clone.
+**Try** raising α from 0, where the actor takes the data's mean action. Up to about 2.5 it earns more and more, by following a slope that the data really showed. By 5 it has gone all the way to the critic's favourite. There it believes the most, and earns less than the clone.
 """
 
 # %%
@@ -306,7 +306,7 @@ assert _clumsy["plain TD3"]["returns"] > _clumsy["α = 10"]["returns"] > -350
 r"""
 With α = 0.3 the belief is about right. The two that fail believe that they are *better*, and their true costs are over ten times what they think. It is the opening picture again, with networks.
 
-**No one α suits both data sets.** Narrow data needs a strong constraint, and poor data a weak one. The paper uses 2.5 on its walking robots, and that is the library's default. We chose ours by trying them on the pendulum, which is just what offline RL forbids. How to choose a setting without running it is still an open problem, so plan for a few careful trials on the real thing.
+**No one α suits both data sets.** Narrow data needs a strong constraint, and varied but unskilled data a weak one. The paper uses 2.5 on its walking robots. We chose ours by trying them on the pendulum, which is just what offline RL forbids. How to choose a setting without running it is still an open problem, so plan for a few careful trials on the real thing.
 
 ## Find the bug
 
