@@ -80,8 +80,8 @@ def _rollout_cases(rng: np.random.Generator) -> Iterator[Case]:
         return Case({"inputs": floats(inputs), "hidden": floats(hidden), **flags}, **more)
 
     steps = [[[1]], [[2]], [[4]]]
-    for ends in ([[0], [0], [0]], [[0], [1], [0]], [[2], [0], [0]]):
-        yield case(steps, [[8]], ends)
+    for simple in ([[0], [0], [0]], [[0], [1], [0]], [[2], [0], [0]]):
+        yield case(steps, [[8]], simple)
     for length, envs, size in ((2, 2, 2), (4, 3, 2), (6, 2, 3)):
         ends = rng.choice(3, (length, envs), p=[0.6, 0.2, 0.2])
         ends[0, :2] = 1, 0

@@ -31,7 +31,7 @@ def _arrow(ax: Axes, start: tuple[float, float], end: tuple[float, float]) -> No
 
 def opening() -> Picture:
     """The T-maze, and the best that can be done in it with each kind of memory."""
-    lengths = np.arange(9)
+    lengths = range(9)
 
     def draw(left: Axes, right: Axes) -> None:
         for x, sign, side in ((0, "←", -1), (4, "→", 1)):
@@ -73,7 +73,7 @@ def stacks() -> Explorer:
             left.plot(steps, 1 / (1 + odds**-lead), line, color=colour, label=name)
         for step, sign in enumerate([*("←·→"[int(x) + 1] for x in seen[:-1]), "?"]):
             left.text(step, 1.06, sign, ha="center")
-        sizes = np.arange(1, 14)
+        sizes = range(1, 14)
         returns = [best_return(signs, reliability, BLANKS, size) for size in sizes]
         best = best_return(signs, reliability, BLANKS, math.inf)
         right.axhline(best, color=EXACT, label="whole history")
