@@ -70,7 +70,8 @@ def _loss_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield case([-30, -10], [[0.5], [0]], [[1], [-0.2]], 2.5)
     yield case([3, -1], [[0.5], [0]], [[1], [-0.2]], 1.0)
     for batch, size, alpha in ((3, 2, 2.5), (5, 3, 0.5), (8, 1, 4.0)):
-        yield case(rng.normal(1, 5, batch), *rng.uniform(-1, 1, (2, batch, size)), alpha)
+        actions, data_actions = rng.uniform(-1, 1, (2, batch, size))
+        yield case(rng.normal(1, 5, batch), actions, data_actions, alpha)
 
 
 def _valuing(value: Callable[[Tensor, Tensor], Tensor]) -> Answer:

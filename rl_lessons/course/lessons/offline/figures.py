@@ -53,7 +53,7 @@ def _policy(ax: Axes, randomness: float, actions: np.ndarray) -> None:
         ax.plot([], [], ">", color=colour, label=name)
         if (shown := which & (states != GOAL)).any():
             arrows = _COLUMNS[shown], _ROWS[shown], *(0.62 * _ARROWS[actions[shown]].T)
-            units = {"angles": "xy", "scale_units": "xy", "scale": 1}
+            units: Panel = {"angles": "xy", "scale_units": "xy", "scale": 1}
             ax.quiver(*arrows, color=colour, pivot="middle", width=0.009, zorder=4, **units)
 
 
