@@ -134,7 +134,8 @@ class Run:
 
 
 def _unit(run: Run) -> str:
-    return "updates" if run.config["agent"] in ("bc", "td3_bc") else "environment steps"
+    offline = isinstance(run, Run) and run.config["agent"] in ("bc", "td3_bc")  # or it is a log
+    return "updates" if offline else "environment steps"
 
 
 def plot_runs(runs: Mapping[str, Run], metric: str, last: int, axes: Mapping[str, Any]) -> Any:
