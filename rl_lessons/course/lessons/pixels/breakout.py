@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from rl_lessons.bench.task_files import find_task
+from rl_lessons.bench.task_policies import watch_stored
 from rl_lessons.bench.task_results import stored
 from rl_lessons.drawing.outputs import Page, Picture
 from rl_lessons.drawing.style import RIGHT, picture
@@ -60,7 +62,8 @@ def breakout_curves() -> Picture | Page:
         ax.plot(steps / 1e6, returns.T, color=RIGHT, linewidth=1.5, alpha=0.8)
         ax.set_ylim(bottom=0)
 
-    title = f"PPO, a line for each of {len(returns)} seeds. Their final IQM is {result.iqm:.1f}."
+    median = np.nanmedian(result.scores)
+    title = f"PPO, with a line for each seed. After training, the median seed scores {median:.1f}."
     return picture(
         draw,
         {"title": title, "xlabel": "millions of steps", "ylabel": "bricks an episode, in training"},
@@ -72,6 +75,4 @@ def watch_breakout(steps: int) -> Any:
     """An episode of the long run's median seed."""
     if stored(_TASK) is None:
         return _NOT_STORED
-    from rl_lessons.bench.task_policies import watch_stored
-
     return watch_stored(_TASK, steps=steps) if has_minatar() else None

@@ -232,14 +232,14 @@ assert _cnn.mean() > 0.9
 assert _mlp.mean() < 0.35
 assert (_one == 0.25).all()
 assert _reshaped.mean() < 0.6
-assert _unscaled.mean() < 0.8
+assert (_unscaled < 0.9).sum() >= 3
 assert episodes[-1] < 2000
 
 # %% [markdown]
 """
 **The CNN all but masters the game in under 2,000 episodes.** Every episode teaches its kernels about every cell. The MLP sees the same pictures, with forty times as many weights, and has hardly left guessing behind: it must learn the cells one by one.
 
-With one frame, every seed earns exactly 0.25, as we worked out. The other two mistakes lose no information, so their best possible return is still 1. They raise no error either. They only make a good network learn so badly that you might blame the algorithm. Without the division, a lucky seed can still do well, so a single run may hide it.
+With one frame, every seed earns exactly 0.25, as we worked out. The other two mistakes lose no information, so their best possible return is still 1. They raise no error either. After `reshape`, a good network learns so badly that you might blame the algorithm. Without the division it is a lottery: many seeds get stuck, but some do well, so a single run may hide the mistake.
 
 ## Each frame once
 
@@ -325,7 +325,7 @@ The *trail* marks where the ball was a step ago. It does the work of a second fr
 
 `rl.train` sees that the observation is an image, finds its channel order, scales it, and builds a CNN. For pictures this small, that is 16 kernels of 3 by 3, as ours was, and then a layer of 128 units. **It has no max pooling,** because here it matters *where* the ball is. Pooling over the whole map would throw that away.
 
-MinAtar is the course's `pixels` extra, and `%pip install minatar` in a cell adds it. Without it, the cells that play say so, and the rest still run. This run of PPO is live, and far too short to learn much. **Set `FULL = True`** to train one seed for as long as it needs, which takes several minutes.
+MinAtar is the course's `pixels` extra, and `%pip install minatar` in a cell adds it. Without it, the cells that play say so, and the rest still run. This run of PPO is live, and far too short to learn much. **Set `FULL = True`** to train one seed for as long as it needs, which takes a few minutes.
 """
 
 # %% tags=["nbval-ignore-output"]
