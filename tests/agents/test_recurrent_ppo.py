@@ -2,6 +2,8 @@
 
 import copy
 import functools
+import shutil
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -306,6 +308,15 @@ def test_a_folder_with_more_seeds_and_the_users_encoder_opens(tmp_path):
     assert play(ours, 0) == pytest.approx(play(theirs, 0), rel=1e-4)
     with pytest.raises(ValueError, match="network=make_net"):
         rl.load_run(tmp_path).evaluate(env=rl.Pendulum(6))
+
+
+def test_a_stored_folder_opens_and_goes_on(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/recurrent_run_v2.zip", tmp_path)
+    run = rl.load_run(tmp_path)
+    assert run.evaluate(1)[:, 0] == pytest.approx([-1352.529, -1401.355], rel=1e-3)
+    settings = run.config["settings"]
+    longer = rl.train("recurrent_ppo", "Pendulum-v1", seeds=2, steps=42, out=tmp_path, **settings)
+    assert (longer.step, longer.config["earlier_steps"]) == (42, [28])
 
 
 class AnySpaces(gym.Env):
