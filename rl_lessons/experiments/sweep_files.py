@@ -102,7 +102,7 @@ def plans_in(document: dict[str, Any], folder: Path) -> dict[str, Plan | Functio
         texts: dict[str, Any] = dict(zip(axes, chosen, strict=True))
         seeds, steps = (whole_number(key, texts.pop(key, "16")) for key in ("seeds", "steps"))
         agent, env = texts.pop("agent"), texts.pop("env")
-        named = {key: texts[key] for key in ("network", "expert", "data") if key in texts}
+        named = {key: x for key, x in texts.items() if key in ("network", "expert", "data")}
         if not is_function_agent(agent_for(agent)):
             for key, text in named.items():
                 texts[key] = data_for(text) if key == "data" else _located(text, folder)
