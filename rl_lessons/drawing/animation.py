@@ -75,7 +75,7 @@ def camera(env: Any) -> tuple[Callable[[Sequence[float], str], Image.Image], flo
 def _captioned(image: Image.Image, caption: str) -> Image.Image:
     pen = ImageDraw.Draw(image)
     pen.rectangle((0, 0, image.width, 23), "white")
-    pen.text((8, 4), caption, style.EXACT, font_size=14)
+    pen.text((8, 3), caption, style.EXACT, font_size=16)
     return image
 
 

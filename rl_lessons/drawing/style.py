@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
 
 from .outputs import Picture
 
@@ -28,17 +29,19 @@ FAINT = "#b0b0b0"  # context
 Panel: TypeAlias = Mapping[str, Any]
 """The arguments of `Axes.set` that fix one panel: its labels, limits and scales."""
 
+SMALLEST_TEXT = 11.5  # points: 16 pixels here, and 20 where a figure fills a 1280 x 720 slide
+MARGIN = 30  # pixels of height for a line of text above or below the panels
+
 _STYLE = {
-    "font.size": 11.5,
+    "font.size": SMALLEST_TEXT,
     "axes.titlesize": 12,
     "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 2.2,
     "legend.frameon": False,
-    "legend.fontsize": 11.5,
+    "legend.fontsize": SMALLEST_TEXT,
 }
-_LINE = 0.3  # inches of height for a line of text above or below the panels
 _drawing = threading.RLock()  # JupyterLab handles widget messages on a thread of their own
 
 
@@ -52,7 +55,7 @@ def new_axes(panels: Sequence[Panel], *, height: float, margins: bool = False) -
     """Panels side by side. `margins` keeps one line free above them, and one below."""
     figure = Figure(figsize=(10, height), dpi=100)
     FigureCanvasAgg(figure)
-    edge = _LINE / height if margins else 0
+    edge = MARGIN / 100 / height if margins else 0
     figure.set_layout_engine("constrained", rect=(0, edge, 1, 1 - 2 * edge), wspace=0.05)
     axes = list(figure.subplots(1, len(panels), squeeze=False)[0])
     for ax, panel in zip(axes, panels, strict=True):
@@ -87,6 +90,22 @@ def shade_interval(ax: Axes, x: Any, low: Any, high: Any, colour: str) -> None:
 
 def pixels(canvas: Any) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def with_footer(image: Image.Image, lead: str, items: Sequence[str]) -> Image.Image:
+    """Grey text in the lower margin, which grows by a line wherever the next item would not fit."""
+    font = ImageFont.truetype(findfont("DejaVu Sans"), round(SMALLEST_TEXT * 100 / 72))
+    lines = [f"{lead} "]
+    for item in [*(f"{item};" for item in items[:-1]), *items[-1:]]:
+        if font.getlength(longer := f"{lines[-1]} {item}") <= image.width - 10:
+            lines[-1] = longer
+        else:
+            lines.append(item)
+    whole = Image.new("RGB", (image.width, image.height + 22 * (len(lines) - 1)), "white")
+    whole.paste(image)
+    for n, line in enumerate(lines):
+        ImageDraw.Draw(whole).text((5, image.height - 24 + 22 * n), line, "#555555", font)
+    return whole
 
 
 def picture(draw: Callable[..., object], *panels: Panel, alt: str, height: float = 3.8) -> Picture:

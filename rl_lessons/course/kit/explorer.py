@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from PIL import Image
 
 from ...drawing.outputs import Picture, png
-from ...drawing.style import Panel, add_legends, new_axes, pixels, styled
+from ...drawing.style import MARGIN, Panel, add_legends, new_axes, pixels, styled, with_footer
 
 
 class Control(NamedTuple):
@@ -111,7 +111,6 @@ class Explorer:
             self._fixed = {artist for ax in self._axes for artist in ax.get_children()}
             self._background = self._figure.canvas.copy_from_bbox(self._figure.bbox)
             self._headline = self._figure.text(0.005, 0.985, "", va="top", weight="bold")
-            self._footer = self._figure.text(0.005, 0.012, "", size=9.5, color="#555555")
 
         self._redraw()
         self.view.observe(self._redraw, names="positions")
@@ -130,13 +129,12 @@ class Explorer:
         self.view.picture = png(self.render(), compress_level=1)
         self.view.send({"drawn": True})  # a picture that came out the same is not sent again
 
-    def render(self, footer: str = "") -> Image.Image:
+    def render(self) -> Image.Image:
         with styled():
             self._figure.canvas.restore_region(self._background)
             try:
                 self._headline.set_text(self._draw(*self._axes, **self.values))
-                self._footer.set_text(footer)
-                for artist in (*self._moving(), self._headline, self._footer):
+                for artist in (*self._moving(), self._headline):
                     self._figure.draw_artist(artist)
             finally:
                 self._clear(self._moving())
@@ -154,10 +152,11 @@ class Explorer:
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The live widget, and a still of it for wherever there is no kernel."""
-        settings = "; ".join(
-            f"{c.label}: {c.text(self.values[k])}" for k, c in self.controls.items()
-        )
-        still = Picture(self.render(f"Run the cell to change:  {settings}"), self.alt)
+        settings = [f"{c.label}: {c.text(self.values[k])}" for k, c in self.controls.items()]
+        image = self.render()
+        still = Picture(with_footer(image, "Run the cell to change:", settings), self.alt)
         data, metadata = still._repr_mimebundle_()
+        # A slide crops the footer, and gives the settings as text.
+        metadata["explorer"] = {"settings": settings, "height": image.height - MARGIN}
         view = {"version_major": 2, "version_minor": 1, "model_id": self.view.model_id}
         return {**data, "application/vnd.jupyter.widget-view+json": view}, metadata

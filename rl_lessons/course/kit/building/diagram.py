@@ -35,7 +35,7 @@ def diagram(
             middle = (x0 + x1) / 2, (y0 + y1) / 2
             # Above a level arrow, and to the right of any other.
             offset, side = ((0, 9), "center") if y0 == y1 else ((6, 0), "left")
-            text: dict[str, Any] = {"ha": side, "va": "center", "size": 10, "style": "italic"}
+            text: dict[str, Any] = {"ha": side, "va": "center", "style": "italic"}
             ax.annotate(label, middle, offset, textcoords="offset points", **text)
 
     rows = max(y for _, y, _ in boxes.values())

@@ -46,7 +46,7 @@ def _show_run(left: Axes, right: Axes, bandit: Bandit, pulls: int) -> str:
     _exact(left, "exact value")
     left.plot(_ARMS, Q, "o", color=RIGHT, markersize=9, label="estimate")
     for arm, count in enumerate(counts):
-        left.text(arm, -3.05, f"N = {count}", ha="center", fontsize=10)
+        left.text(arm, -3.05, f"N = {count}", ha="center")
     right.axhspan(_BEST - 0.4, _BEST + 0.4, color=FAINT, alpha=0.3, lw=0, label="the best arm")
     right.plot(np.arange(pulls) + 1, bandit.pulled[:pulls], "|", color=RIGHT, markersize=14)
     return f"The best arm has had {counts[_BEST]} of {pulls} pulls."

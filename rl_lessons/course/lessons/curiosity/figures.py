@@ -24,7 +24,7 @@ def _paint(ax: Axes, shares: np.ndarray, colour: str) -> None:
     shade_cells(ax, compute.MAZE, shares, colour)
     for row, line in enumerate(compute.MAZE.layout.split()):
         for mark in sorted(set(line) & set("SG")):
-            ax.text(line.index(mark) - 0.45, row - 0.45, mark, va="top", size=9, weight="bold")
+            ax.text(line.index(mark) - 0.45, row - 0.45, mark, va="top", weight="bold")
 
 
 def opening() -> Picture:

@@ -48,14 +48,14 @@ def opening() -> Picture:
         for i in range(1, len(parts), 2):
             arrow = {"arrowstyle": "->", "shrinkA": 17, "shrinkB": 17, "lw": 1.5}
             ax.annotate("", (x, heights[i + 1]), (x, heights[i - 1]), arrowprops=arrow)
-            ax.text(x + 0.04, heights[i], parts[i], va="center", size=10.5)
+            ax.text(x + 0.04, heights[i], parts[i], va="center")
 
     def draw(*axes: Axes) -> None:
         for ax, (question, paths) in zip(axes, _SKETCHES.values(), strict=True):
             for column, parts in enumerate(paths):
                 path(ax, 0.13 + 0.45 * column, parts.split("|"))
             ax.text(0, 0.01, question, color=RIGHT, weight="bold")
-        axes[2].text(0.29, 0.27, "cut off here", va="center", size=10.5)
+        axes[2].text(0.29, 0.27, "cut off here", va="center")
 
     bare = {**BARE, "xlim": (0, 1), "ylim": (0, 1)}
     return picture(

@@ -159,7 +159,7 @@ def small_kl() -> Explorer:
         ax.plot(gaps, exact, color=EXACT, linewidth=1.5, label="exact")
         ax.plot(gaps, library.clip(floor), "o", color=RIGHT, markersize=5, label="library")
         ax.plot(gaps, textbook.clip(floor), "x", color=WRONG, markersize=6, label="textbook")
-        ax.text(0.14, 4 * floor, "bottom row: zero or negative", ha="right", size=10)
+        ax.text(0.14, 4 * floor, "bottom row: zero or negative", ha="right")
         ax.axvline(gaps[at := 100 - 10 * digits], color=THIRD, zorder=0)
         values = exact[at], textbook[at], library[at]
         return "Exact: {:.3g}.  Textbook: {:.3g}.  Library: {:.3g}.".format(*values)

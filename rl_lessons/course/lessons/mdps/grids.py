@@ -36,11 +36,11 @@ def draw_values(
     for (row, column), value in np.ndenumerate(values):
         if digits is not None and not np.isnan(value):
             text = f"{value:z.{digits}f}".replace("-", "−")
-            ax.text(column, row, text, ha="center", va="center", size=10, color=EXACT)
+            ax.text(column, row, text, ha="center", va="center", color=EXACT)
     for state, mark in marks.items():
         row, column = divmod(state, values.shape[1])
         colour = "white" if np.isnan(values[row, column]) else EXACT
-        ax.text(column - 0.46, row - 0.44, mark, va="top", size=9.5, weight="bold", color=colour)
+        ax.text(column - 0.46, row - 0.44, mark, va="top", weight="bold", color=colour)
 
 
 def draw_policy(ax: Axes, policy: Any, colour: str = RIGHT) -> None:

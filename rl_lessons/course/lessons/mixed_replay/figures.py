@@ -19,7 +19,7 @@ def _floor(ax: Axes, shade: np.ndarray) -> None:
     """The warehouse, with each open cell shaded from 0 to 1."""
     shade_cells(ax, FLOOR, shade, THIRD)
     for cell, name in ((START, "start"), (OLD, "old"), (NEW, "new")):
-        ax.text(_COLUMN[cell], _ROW[cell] + 0.42, name, ha="center", size=10, weight="bold")
+        ax.text(_COLUMN[cell], _ROW[cell] + 0.42, name, ha="center", weight="bold")
 
 
 def _routes(ax: Axes, learned: list[int]) -> int:

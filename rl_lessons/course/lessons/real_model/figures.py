@@ -19,7 +19,7 @@ _EOS, _GREY = "<|im_end|>", "#666666"
 
 def _write(ax: Axes, x: float, y: float, text: str, colour: str = EXACT, **style: Any) -> None:
     """A model may write anything, so a dollar sign must not start a formula."""
-    style = {"va": "center", "size": 10, **style}
+    style = {"va": "center", **style}
     ax.text(x, y, text, color=colour, parse_math=False, **style)
 
 
@@ -35,13 +35,13 @@ def opening() -> Picture:
     def draw(table: Axes, bars: Axes) -> None:
         table.get_gridspec().set_width_ratios([2.4, 1])  # type: ignore[union-attr]
         for x, title in ((0, "the three words"), (0.33, "before"), (0.8, "after")):
-            _write(table, x, -1, title, weight="bold", size=11.5)
+            _write(table, x, -1, title, weight="bold")
         for row, (chat, answer) in enumerate(questions("held out")[:rows]):
-            _write(table, 0, row, ", ".join(words_of(chat)), size=11)
+            _write(table, 0, row, ", ".join(words_of(chat)))
             for x, examined in ((0.33, before), (0.8, runs[0])):
                 text = examined["replies"][row]
                 colour = RIGHT if exact_reward(text, answer) else WRONG
-                _write(table, x, row, _quoted(text, 34), colour, size=11)
+                _write(table, x, row, _quoted(text, 34), colour)
         scores = [accuracy(run) for run in runs]
         bars.bar([0, 1], [accuracy(before), float(np.mean(scores))], 0.7, color=[FAINT, THIRD])
         bars.plot(np.linspace(0.8, 1.2, len(runs)), scores, "o", color=RIGHT)
@@ -103,9 +103,7 @@ def padding() -> Explorer:
             ax.bar(range(width), 0.92, 0.88, bottom=y - 0.46, color=faces, ec=edges, lw=2)
             for x, (token, _) in enumerate(boxes):
                 name = token.replace(" ", "␣").replace("\n", "\\n")
-                _write(
-                    ax, x, y, name, EXACT if seen[x] else _GREY, rotation=90, ha="center", size=9
-                )
+                _write(ax, x, y, name, EXACT if seen[x] else _GREY, rotation=90, ha="center")
             colour = RIGHT if exact_reward(texts[row], answers[row]) else WRONG
             _write(ax, width - 0.2, y, _quoted(texts[row], 20), colour)
         right = round(PADDED * accuracy({"replies": texts}))
@@ -115,7 +113,7 @@ def padding() -> Explorer:
     key = "blue: attended to    grey: masked    orange edge: wrongly so    ␣ is a space"
     return Explorer(
         draw,
-        {**BARE, "xlim": (-0.6, width + 5.5), "ylim": (2.5, -0.5), "xlabel": key},
+        {**BARE, "xlim": (-0.6, width + 6.5), "ylim": (2.5, -0.5), "xlabel": key},
         controls={"side": choice("padding side", SIDES), "mask": choice("attention mask", MASKS)},
         alt="Three prompts as rows of tokens, with their padding and attention mask, and beside "
         "each the reply of the trained model.",
@@ -138,12 +136,10 @@ def training(reward: str = "exact") -> Explorer:
         for n, (row, text) in enumerate(run["samples"][step - 1]):
             y, advantage = n + 0.5 * (n // GROUP), advantages[n]
             if n % GROUP < 3:
-                _write(table, 0, y, words_of(pairs[row][0])[n % GROUP], size=9.5)
+                _write(table, 0, y, words_of(pairs[row][0])[n % GROUP])
             colour = _GREY if advantage == 0 else RIGHT if advantage > 0 else WRONG
-            _write(table, 0.18, y, _quoted(text, 36), colour, size=9.5)
-            _write(
-                table, 1, y, f"{advantage:+.2f}" if advantage else "0", colour, ha="right", size=9.5
-            )
+            _write(table, 0.19, y, _quoted(text, 32), colour)
+            _write(table, 1, y, f"{advantage:+.2f}" if advantage else "0", colour, ha="right")
         silent = int((groups == groups[:, :1]).all(1).sum())
         return (
             f"Step {step}: the mean reward is {groups.mean():.2f}. Groups with no signal: {silent}"

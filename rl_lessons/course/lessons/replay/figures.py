@@ -53,7 +53,7 @@ def ring() -> Explorer:
         newest = np.flatnonzero(held == added - 1)
         left.scatter(x[newest], y[newest], s=1150, c="none", edgecolors=RIGHT, linewidths=4)
         left.text(
-            0, 0, "filled: the first ten\nthick rim: the newest", ha="center", va="center", size=10
+            0, 0, "filled:\nthe first ten\n\nthick rim:\nthe newest", ha="center", va="center"
         )
         survival = survival_probabilities(added, 10, eviction)
         right.stairs(

@@ -49,7 +49,7 @@ def coverage() -> Explorer:
         start = np.arange(len(probs))
         left.hlines(start, start - 0.4, start + length - 0.6, RIGHT, lw=4)
         last = f"{probs[-1]:.0%}"
-        left.text(0, start[-1] + 1.2, f"the top window is {last} of the draws", size=11)
+        left.text(0, start[-1] + 1.2, f"the top window is {last} of the draws")
         exact, edges = compute.exact_coverage(steps, length, balance_ends), np.arange(21) - 0.5
         drawn = compute.drawn_coverage(steps, length, balance_ends)
         right.stairs(drawn, edges, fill=True, color=THIRD, label="1,000 real draws")

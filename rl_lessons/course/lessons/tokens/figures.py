@@ -67,7 +67,7 @@ def diagram() -> Picture:
             for i, (name, chance) in enumerate(zip(_NAMES, chances, strict=True)):
                 place, colour = x + 0.46 * (i - 1.5), RIGHT if i == token else FAINT
                 ax.bar(place, 2.4 * chance, 0.38, bottom=0.5, color=colour)
-                ax.text(place, 0.56 + 2.4 * chance, f"{chance:.2f}", ha="center", size=9.5)
+                ax.text(place, 0.56 + 2.4 * chance, f"{chance:.2f}", ha="center")
                 ax.text(place, 0.22, name, ha="center")
             arrow(ax, (x + 0.55, 3.5), (x + 1.95, 3.5), RIGHT)
             ax.text(x + 1.25, 3.65, f"action: {_NAMES[token]}", ha="center", color=RIGHT)
