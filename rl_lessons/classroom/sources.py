@@ -42,7 +42,11 @@ def read_course(folder: Path | None) -> list[Source]:
         raise ValueError(f"{folder} holds no notebook. Give --from the folder of your notebooks.")
     lessons = [_source(_chosen(folder, x.file), x) for x in LESSONS.values()]
     own = [_source(path, None) for path in _own(folder)]
-    return lessons + [source for source in own if any(_texts(source.notebook))]
+    return lessons + [
+        source
+        for source in own  # but no blank or wholly private one
+        if any(cell.source.strip() and not is_private(cell) for cell in source.notebook.cells)
+    ]
 
 
 def read_pages(folder: Path | None) -> list[Source]:

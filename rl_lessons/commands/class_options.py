@@ -9,6 +9,14 @@ def add_class(commands: Any) -> None:
 
     site = actions.add_parser("site", help="build the course and its manual as a static site")
     site.add_argument("--out", required=True, metavar="DIR")
+    site.add_argument("--from", dest="folder", metavar="LESSONS", help="a folder of your notebooks")
+    site.add_argument(
+        "--live", action="store_true",
+        help="add sliders that move, and the slides; runs the lessons once, and keeps the frames",
+    )  # fmt: skip
+    site.add_argument(
+        "--colab", metavar="URL", help="link exercises to the editions at this address"
+    )
 
     slides = actions.add_parser("slides", help="write live decks, HTML slides and teaching notes")
     slides.add_argument("--out", required=True, metavar="DIR")

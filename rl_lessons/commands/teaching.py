@@ -54,7 +54,8 @@ def _locked(folder: Path) -> Iterator[None]:
 def _site(arguments: argparse.Namespace) -> None:
     from ..classroom.site.building import build_site
 
-    build_site(_path(arguments.out), _log)
+    folder = None if arguments.folder is None else _path(arguments.folder)
+    build_site(_path(arguments.out), _log, folder, live=arguments.live, colab=arguments.colab)
 
 
 def _slides(arguments: argparse.Namespace) -> None:

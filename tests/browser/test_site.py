@@ -29,8 +29,8 @@ def site(tmp_path_factory):
     folder, built = tmp_path_factory.mktemp("site"), SimpleNamespace()
     render = building.render
 
-    def watched(work):
-        built.work, built.warnings = work, render(work)
+    def watched(work, settings):
+        built.work, built.warnings = work, render(work, settings)
         return built.warnings
 
     with pytest.MonkeyPatch.context() as patch:

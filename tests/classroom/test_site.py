@@ -37,8 +37,9 @@ def build(out, monkeypatch):
     """The command, with given files in place of Sphinx's."""
 
     def run(files):
-        monkeypatch.setattr(building, "gather", lambda source: None)
-        monkeypatch.setattr(building, "render", lambda work: write(work / "html", files) or [])
+        for name in ("read_course", "read_pages", "which_copy", "gather"):
+            monkeypatch.setattr(building, name, lambda *_, **__: [])
+        monkeypatch.setattr(building, "render", lambda work, _: write(work / "html", files) or [])
         building.build_site(out, lambda line: None)
 
     return run

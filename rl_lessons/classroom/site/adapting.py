@@ -1,25 +1,25 @@
 """A Sphinx extension, which makes pages written for JupyterLab and GitHub read the same here."""
 
-import base64
 import html
-import io
-import json
 import posixpath
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from docutils import nodes  # type: ignore[import-untyped]
-from PIL import Image
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.transforms import SphinxTransform
 from sphinx.util import logging
 from sphinx.util.typing import ExtensionMetadata
 
+DOWNLOADS = "downloads"
 _LOG = logging.getLogger(__name__)
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
+    app.add_config_value("page_links", {}, "env")  # what follows each notebook's title
+    app.add_config_value("page_names", {}, "env")  # by the name of the notebook's own file
     app.add_transform(_LowerAnchors)
     for step in (_adapt_notebook, _adapt_maths, _adapt_links):
         app.connect("doctree-read", step, priority=100)  # before Sphinx collects the downloads
@@ -42,22 +42,13 @@ def _adapt_notebook(app: Sphinx, page: nodes.document) -> None:
     path = Path(app.env.doc2path(app.env.docname))
     if path.suffix != ".ipynb":
         return
-    link = addnodes.download_reference(
-        "", "", nodes.inline(text="Download this notebook"), reftarget=path.name
-    )
+    download = nodes.inline(text="Download this notebook")
+    links = nodes.paragraph()
+    links += addnodes.download_reference("", "", download, reftarget=f"/{DOWNLOADS}/{path.name}")
+    for text, address in app.config.page_links.get(path.stem, {}).items():
+        links += [nodes.Text(" · "), nodes.reference("", text, refuri=address)]
     title = next(page.findall(nodes.title))
-    title.parent.insert(title.parent.index(title) + 1, nodes.paragraph("", "", link))
-
-    # myst-nb drops the alt text in an output's metadata.
-    cells = json.loads(path.read_bytes())["cells"]
-    outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    pictures = [output for output in outputs if "image/png" in output.get("data", {})]
-    images = [i for i in page.findall(nodes.image) if i.parent.get("mime_type") == "image/png"]
-    for image, output in zip(images, pictures, strict=True):
-        image["alt"] = output["metadata"].get("image/png", {}).get("alt", "")
-        # Sphinx links an image that has a width to its file, which a phone can then enlarge.
-        png = base64.b64decode("".join(output["data"]["image/png"]))
-        image.setdefault("width", str(Image.open(io.BytesIO(png)).width))
+    title.parent.insert(title.parent.index(title) + 1, links)
 
 
 def _adapt_maths(app: Sphinx, page: nodes.document) -> None:
@@ -79,6 +70,9 @@ def _adapt_links(app: Sphinx, page: nodes.document) -> None:
         target = posixpath.normpath(posixpath.join(posixpath.dirname(app.env.docname), written))
         if target == "README.md":
             link.attributes.update(refdomain="doc", reftarget="index", reftargetid=None)
+            continue
+        if name := app.config.page_names.get(unquote(target).removeprefix("notebooks/")):
+            link.attributes.update(refdomain="doc", reftarget=f"notebooks/{name}", reftargetid=None)
             continue
         # The site holds neither source code nor folders, so such a link becomes its words.
         if target.startswith(("docs/", "notebooks/")) and not (app.srcdir / target).is_dir():

@@ -1,12 +1,15 @@
 """`rl-lessons class site`: gather the sources, run Sphinx on them, and put the result in place."""
 
+import functools
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from sphinx.application import Sphinx
 from sphinx.util.console import strip_escape_sequences
@@ -14,9 +17,16 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from ... import __version__
 from .. import katex
-from .contents import gather
+from ..live import player
+from ..live.recording import Recording, record_all
+from ..slides import writing
+from ..sources import Source, read_course, read_pages, which_copy
+from .adapting import DOWNLOADS
+from .contents import gather, page_names
+from .notebooks import for_download, for_page
 from .publishing import check_folder, publish
 
+_FRAMES = "frames"
 _SETTINGS: dict[str, Any] = {
     "project": "rl_lessons",
     "release": __version__,
@@ -25,12 +35,15 @@ _SETTINGS: dict[str, Any] = {
         "sphinxcontrib.katex",
         "sphinx.ext.githubpages",
         f"{__package__}.adapting",
+        f"{__package__}.pictures",
     ],
+    "exclude_patterns": [DOWNLOADS],
+    "suppress_warnings": ["myst.header", "myst.strikethrough"],  # of what JupyterLab allows
     "nb_execution_mode": "off",
     "nb_merge_streams": True,
     "nb_render_markdown_format": "myst",  # the default knows neither tables nor maths
     "nb_render_text_lexer": "none",
-    "myst_enable_extensions": ["dollarmath", "html_image"],
+    "myst_enable_extensions": ["amsmath", "dollarmath", "html_image", "strikethrough"],
     "myst_dmath_double_inline": True,
     "myst_heading_anchors": 6,
     "smartquotes": False,  # it would turn the two hyphens of an option into a dash
@@ -51,23 +64,103 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def build_site(out: Path, log: Callable[[str], None]) -> None:
-    """No lesson is run. `out` is not touched until the whole site has been built elsewhere."""
+def build_site(
+    out: Path,
+    log: Callable[[str], None],
+    folder: Path | None = None,
+    *,
+    live: bool = False,
+    colab: str | None = None,
+) -> None:
+    """`folder` holds a lecturer's notebooks, and `colab` is the address of their editions.
+
+    Only `live` runs any lesson. `out` is not touched until the whole site has been built elsewhere.
+    """
     check_folder(out)
+    colab = None if colab is None else _checked_address(colab)
+    course, pages = read_course(folder), read_pages(folder)
+    notebooks = [*course, *pages]
+    for line in which_copy(folder):
+        log(line)
+    recordings = record_all(course, log) if live else {}
     log("Building the site from the saved lessons.")
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch).resolve()
-        gather(work / "source")
-        for warning in render(work):
+        settings: dict[str, Any] = {
+            "own_folder": str((folder or work).resolve()),
+            "page_names": page_names(notebooks),
+            "page_links": {},
+        }
+        for notebook in notebooks:
+            name = settings["page_names"][notebook.path.name]
+            edition = colab and f"{colab}/{quote(notebook.path.name)}"
+            _write_notebook(notebook, name, work, recordings.get(notebook.name), edition)
+            if notebook.lesson or not notebook.original:
+                links = {"Slides": live and f"../slides/{quote(notebook.name)}.html"}
+                links |= {"Open in Colab": edition}
+                settings["page_links"][name] = {k: x for k, x in links.items() if x}
+        gather(work / "source", notebooks, live=live)
+        if live:
+            settings |= _write_player(work)
+            _write_slides(work, course, pages, recordings)
+        for warning in render(work, settings):
             log(warning)
         publish(work / "html", out)
+    if still := [source.name for source in course if live and source.name not in recordings]:
+        log(f"These could not be run, and so their sliders do not move: {', '.join(still)}.")
     log(f"Open {out / 'index.html'}, or copy the folder to any web server.")
 
 
-def render(work: Path) -> list[str]:
+def _checked_address(address: str) -> str:
+    if not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[^?#\x00-\x1f\x7f]*)?", address.strip()):
+        raise ValueError(
+            f"--colab takes the web address of the editions' folder, with no ? or #, and not "
+            f"{address!r:.100}. One is https://colab.research.google.com/github/YOU/REPO/blob/main"
+        )
+    return quote(address.strip().rstrip("/"), safe="/:%@+=,")
+
+
+def _write_notebook(
+    notebook: Source, name: str, work: Path, recording: Recording | None, edition: str | None
+) -> None:
+    pages, downloads = work / "source/notebooks", work / "source" / DOWNLOADS
+    for folder in (pages, downloads):
+        folder.mkdir(parents=True, exist_ok=True)
+    players = functools.partial(
+        (recording or Recording(None, {})).player,
+        folder=work / "html" / _FRAMES,
+        page=work / f"html/notebooks/{name}.html",
+    )
+    (pages / f"{name}.ipynb").write_bytes(for_page(notebook, pages, players, edition).encode())
+    (downloads / f"{name}.ipynb").write_bytes(for_download(notebook).encode())
+
+
+def _write_player(work: Path) -> dict[str, Any]:
+    """Returns the settings that load it."""
+    (static := work / "html/_static").mkdir(parents=True, exist_ok=True)
+    (static / "player.js").write_bytes(player.SCRIPT.encode())
+    (static / "player.css").write_bytes(player.STYLE.encode())
+    return {
+        "html_css_files": ["player.css", *_SETTINGS["html_css_files"]],
+        "html_js_files": ["player.js", *_SETTINGS["html_js_files"]],
+    }
+
+
+def _write_slides(
+    work: Path, course: list[Source], pages: list[Source], recordings: dict[str, Recording]
+) -> None:
+    out, frames = work / "html/slides", work / "html" / _FRAMES
+    writing.write_slides(
+        out, course, lambda _: None, pages=pages, recordings=recordings, frames=frames, public=True
+    )
+    (out / writing.MANIFEST).unlink()  # the site keeps its own
+
+
+def render(work: Path, more_settings: dict[str, Any] | None = None) -> list[str]:
     """Turn `work/source` into `work/html`, and return Sphinx's warnings."""
     source, html, warnings = work / "source", work / "html", io.StringIO()
-    settings = _SETTINGS | {"html_static_path": [str(Path(__file__).with_name("static"))]}
+    static = {"html_static_path": [str(Path(__file__).with_name("static"))]}
+    settings = _SETTINGS | static | (more_settings or {})
     with patch_docutils(), docutils_namespace():
         sphinx = Sphinx(
             source, None, html, work / "doctrees", "html", settings, status=None, warning=warnings

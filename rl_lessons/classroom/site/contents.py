@@ -1,12 +1,14 @@
 """What the site holds. Pages keep their places in the repository, so their links need no change."""
 
-import json
+import itertools
+import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...course.table import CORE, LESSONS, PAGES
-from ...launch.copies import shipped_folder, shipped_notebooks
+from ...course.table import CORE, LESSONS
+from ...launch.copies import shipped_folder
+from ..sources import Source
 from .api import api_pages
 
 _READ_FIRST = ("installing", "debugging", "library", "checker", "mistakes", "agents", "experiments")
@@ -18,23 +20,40 @@ A Jupyter course, and the tested library under it, on the parts of reinforcement
 fail silently. Sliders set each estimate against the exact truth, a checker names your mistake,
 and claims are measured over many seeds, on a laptop.
 
-These pages show every lesson as it was saved, with a still picture in place of each widget. To move
-the sliders and have your answers checked, [install the course](docs/installing.md) and open it in
-JupyterLab.
+{widgets}
 
 Read the lessons in order, or take those marked ★, which each stand alone. There is a
 [glossary](notebooks/glossary.ipynb), one page of [notation](notebooks/notation.ipynb), a
 [guide to the library](docs/library.md), and a [reference](api/library.md) for its names.
 
 """
+_STILL = """\
+These pages show every lesson as it was saved, with a still picture in place of each widget. To move
+the sliders and have your answers checked, [install the course](docs/installing.md) and open it in
+JupyterLab."""
+_LIVE = """\
+The sliders move and the predictions answer right here, with nothing to install. The lectures are
+here too, as <a href="slides/index.html">slides</a>. To run the code and have your answers checked,
+[install the course](docs/installing.md) and open it in JupyterLab."""
 
 
-def gather(source: Path) -> None:
-    """Write everything that Sphinx reads into the new folder `source`."""
-    notebooks, docs = shipped_folder("notebooks"), shipped_folder("docs")
-    teaching = sorted(notebooks.glob("teaching/[!.]*.md"))
+def page_names(notebooks: Sequence[Source]) -> dict[str, str]:
+    """For each notebook's file, a name that suits an address and any file system."""
+    names: dict[str, str] = {}
+    for notebook in sorted(notebooks, key=lambda x: x.original is None):  # the course's keep theirs
+        plain = re.sub(r"[^\w-]+", "-", notebook.name).strip("-")[:80] or "notebook"
+        taken = {"index", *(name.casefold() for name in names.values())}
+        choices = itertools.chain([plain], (f"{plain}-{n}" for n in itertools.count(2)))
+        names[notebook.path.name] = next(x for x in choices if x.casefold() not in taken)
+    return names
+
+
+def gather(source: Path, notebooks: Sequence[Source], *, live: bool) -> None:
+    """Write the manual, the reference, the notes and the front page into `source`."""
+    docs, names = shipped_folder("docs"), page_names(notebooks)
+    teaching = sorted(shipped_folder("notebooks").glob("teaching/[!.]*.md"))
     manual = [path for path in docs.rglob("*") if _is_content(path, docs)]
-    for path in (*shipped_notebooks(), *teaching, *manual):
+    for path in (*teaching, *manual):
         copy = source / path.relative_to(docs.parent)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
@@ -46,11 +65,9 @@ def gather(source: Path) -> None:
     pages[lecturers[-1]] = "# Teaching notes\n\n" + _toctree(
         [f"{lesson} <{label}.md>" for label, lesson in LESSONS.items()], ":maxdepth: 1"
     )
+    files = [(x, f"notebooks/{names[x.path.name]}.ipynb") for x in notebooks]
     sections = {
-        "Lessons": [
-            *(f"{lesson} <notebooks/{lesson.file}>" for lesson in LESSONS.values()),
-            *(f"notebooks/{name}" for name in PAGES),
-        ],
+        "Lessons": [_menu_entry(notebook, file) for notebook, file in files],
         "Manual": [
             path.relative_to(docs.parent).as_posix()
             for path in sorted(manual, key=_reading_order)
@@ -59,7 +76,11 @@ def gather(source: Path) -> None:
         "Reference": reference,
         "For lecturers": lecturers,
     }
-    pages["index.md"] = _FRONT + "".join(_lesson_list(notebooks))
+    pages["index.md"] = _FRONT.format(widgets=_LIVE if live else _STILL) + "".join(
+        f"- []({file}){' ★' if notebook.lesson in CORE else ''}\n"  # MyST fills in its title
+        for notebook, file in files
+        if notebook.lesson or not notebook.original
+    )
     for caption, entries in sections.items():
         if entries:
             hidden = [":hidden:"] if caption == "Lessons" else []  # the page lists them already
@@ -78,11 +99,13 @@ def _reading_order(path: Path) -> tuple[int, bool, Path]:
     return (*_READ_FIRST, path.stem).index(path.stem), path.stem == "development", path
 
 
-def _lesson_list(notebooks: Path) -> Iterable[str]:
-    for lesson in LESSONS.values():
-        first = json.loads((notebooks / lesson.file).read_bytes())["cells"][0]
-        heading = "".join(first["source"]).splitlines()[0].lstrip("# ")
-        yield f"- [{heading}](notebooks/{lesson.file}){' ★' if lesson in CORE else ''}\n"
+def _menu_entry(notebook: Source, file: str) -> str:
+    """A lesson goes by its short title, unless the lecturer gave it another."""
+    if notebook.lesson and notebook.original:
+        heading = notebook.original.cells[0].source.partition("\n")[0]
+        if heading == f"# {notebook.title}":
+            return f"{notebook.lesson} <{file}>"
+    return file
 
 
 def _toctree(entries: Iterable[str], *options: str) -> str:
