@@ -20,7 +20,17 @@ def add_class(commands: Any) -> None:
 
     slides = actions.add_parser("slides", help="write live decks, HTML slides and teaching notes")
     slides.add_argument("--out", required=True, metavar="DIR")
-    slides.add_argument("--lessons", nargs="+", metavar="LABEL", help="default: all")
+    slides.add_argument(
+        "--lessons", nargs="+", metavar="LABEL",
+        help="labels, or names of your own notebooks (default: all)",
+    )  # fmt: skip
+    slides.add_argument(
+        "--from", dest="folder", metavar="LESSONS", help="a folder of your notebooks"
+    )
+    slides.add_argument(
+        "--live", action="store_true",
+        help="make the HTML slides' sliders move; runs the lessons once, and keeps the frames",
+    )  # fmt: skip
 
     assign = actions.add_parser(
         "assign",

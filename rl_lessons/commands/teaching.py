@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 
 from ..blocks._inputs import count
-from ..course.table import LESSONS, find_lesson, in_order
+from ..course.table import find_lesson, in_order
 from ..experiments.logs import printable
 from ..experiments.timing import usable_cores
 
@@ -59,9 +59,21 @@ def _site(arguments: argparse.Namespace) -> None:
 
 
 def _slides(arguments: argparse.Namespace) -> None:
-    from ..classroom.slides.writing import write_slides
+    from ..classroom.live.recording import record_all
+    from ..classroom.slides.writing import check_folder, write_slides
+    from ..classroom.sources import read_course, read_pages, which_copy
 
-    write_slides(_path(arguments.out), _lessons(arguments.lessons or list(LESSONS)), _log)
+    out = _path(arguments.out)
+    folder = None if arguments.folder is None else _path(arguments.folder)
+    check_folder(out)
+    sources = read_course(folder)
+    if named := [word.removesuffix(".ipynb") for word in arguments.lessons or []]:
+        labels = _lessons([word for word in named if word not in {x.name for x in sources}])
+        sources = [x for x in sources if x.name in named or (x.lesson and x.lesson.label in labels)]
+    for line in which_copy(folder):
+        _log(line)
+    recordings = record_all(sources, _log) if arguments.live else {}
+    write_slides(out, sources, _log, pages=read_pages(folder), recordings=recordings)
 
 
 def _assign(arguments: argparse.Namespace) -> None:

@@ -16,6 +16,7 @@ __all__ = [
     "exercise",
     "interval",
     "mistake",
+    "present",
     "progress",
     "source",
     "throughput",

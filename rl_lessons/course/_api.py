@@ -8,6 +8,7 @@ import torch
 from ..experiments.interrupts import notebook_shell
 from ..experiments.statistics import interval
 from .kit.practice import exercise, mistake, source, yours
+from .kit.presenter import present
 from .kit.progress import progress
 from .kit.results import compare, curves
 from .kit.throughput import bench, throughput

@@ -1,50 +1,41 @@
-"""The slides as a notebook, for jupyterlab-deck to present.
+"""The live deck: a notebook that runs the lesson's code, and puts its widgets into the slides."""
 
-Each slide opens with a cell for its title. The rest are layers over that one, because the deck
-stops at every cell that is not a layer, and a key press would then often change nothing.
+import copy
 
-deck_style.json makes a cell's own box invisible and its contents visible. Such a cell cannot take
-the focus, which stays with the notebook, and only there do the deck's keys work. It also removes
-JupyterLab's room for scrolling past the end, in which a slide could slip off the top of the screen.
-"""
+import nbformat
 
-import json
-from pathlib import Path
-from typing import Any
+from ..sources import Source, is_private
+from .markup import heading, paragraphs
 
-from .parts import Cell, Part
-from .planning import Slide
-
-# This comes with jupyterlab-deck, and styles a notebook from its metadata, trusted or not.
-_STYLES = "@deathbeds/jupyterlab-fonts"
-_DECK = "jupyterlab-deck"
+_HOW = (
+    "Choose *Run ▸ Run All Cells*, come back here, and press **Present**. "
+    "Each widget goes live in its slide as soon as its cell has run."
+)
+_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
-def deck(lesson: dict[str, Any], slides: list[Slide]) -> str:
-    cells = [cell for slide in slides for cell in (_title(slide), *map(_layer, slide.parts))]
-    # A layer shows only if some slide comes after it.
-    cells.append(_markdown("The end", {"slideshow": {"slide_type": "slide"}, "tags": ["end"]}))
-    cells = [{"id": f"slide-cell-{index}", **cell} for index, cell in enumerate(cells)]
-    style = json.loads(Path(__file__).with_name("deck_style.json").read_text("utf-8"))
-    metadata = {**lesson["metadata"], _STYLES: {"styles": {":root": style}}}
-    notebook = {**lesson, "metadata": metadata, "cells": cells}
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
-
-
-def _title(slide: Slide) -> Cell:
-    source = f"{'#' * slide.level} {slide.title}".strip()
-    return _markdown(source, {"slideshow": {"slide_type": "slide"}, "tags": ["title"]})
-
-
-def _layer(part: Part) -> Cell:
-    metadata: dict[str, Any] = {_DECK: {"layer": "slide"}, "tags": list(part.tags)}
-    if part.picture:
-        metadata[_STYLES] = {"styles": {":root": {"--picture": f"{part.picture}px"}}}
-    if part.cell is None:
-        return _markdown(part.markdown, metadata)
-    tags = [*part.cell["metadata"].get("tags", []), *part.tags]
-    return {**part.cell, "metadata": {**part.cell["metadata"], **metadata, "tags": tags}}
-
-
-def _markdown(source: str, metadata: dict[str, Any]) -> Cell:
-    return {"cell_type": "markdown", "metadata": metadata, "source": source}
+def deck(source: Source, folder: str | None) -> str:
+    """The cells run in `folder`, if given, where a lecturer's code finds its own files."""
+    new = nbformat.v4
+    arguments = repr(f"{source.name}.html") + f", folder={folder!r}" * bool(folder)
+    cells = [
+        new.new_markdown_cell(_HOW),
+        new.new_code_cell(f"from rl_lessons import course\n\ncourse.present({arguments})"),
+    ]
+    for cell in source.notebook.cells:
+        if cell.cell_type == "markdown" and not is_private(cell):
+            cells += [new.new_markdown_cell(x) for x in paragraphs(cell.source) if heading(x)]
+        elif cell.cell_type == "code" and is_private(cell):
+            # It must run, since later cells may need it. A folded cell shows only its first line.
+            hidden = {"collapsed": True, "jupyter": {"source_hidden": True, "outputs_hidden": True}}
+            comment = "# Marked Notes or Skip\n" * (not cell.source.startswith("%%"))
+            cells.append(new.new_code_cell(comment + cell.source, metadata=hidden))
+        elif cell.cell_type == "code":
+            cells.append(copy.copy(cell))
+    for index, cell in enumerate(cells):
+        cell["id"] = f"cell-{index}"
+    kernel = source.notebook.metadata.get("kernelspec", _KERNEL)
+    notebook = nbformat.from_dict(
+        {"nbformat": 4, "nbformat_minor": 5, "metadata": {"kernelspec": kernel}, "cells": cells}
+    )
+    return f"{new.writes(notebook)}\n"

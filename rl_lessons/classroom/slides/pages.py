@@ -10,33 +10,32 @@ from pathlib import Path
 from pygments.formatters.html import HtmlFormatter
 
 from .. import katex
-from .markup import to_html, words
-from .planning import Slide
+from .markup import words
+from .slide import Slide
+
+_KEYS = "→ next &emsp; N speaker notes &emsp; F full screen"
 
 
-def slides_page(slides: list[Slide]) -> str:
-    title = words(slides[0].title)
-    sections = (_section(slide, title, n, len(slides)) for n, slide in enumerate(slides, 1))
-    return _document(title, "".join(sections), _own("slides.css"), _own("slides.js"))
+def slides_page(title: str, slides: list[Slide], player: str = "") -> str:
+    """`player` is the style and script that recorded widgets need."""
+    sections = "".join(_section(slide, n, len(slides)) for n, slide in enumerate(slides, 1))
+    return _document(words(title), sections + player, _own("slides.css"), _own("slides.js"))
 
 
-def plain_page(title: str, markdown: str) -> str:
-    return _document(title, f"<main>{to_html(markdown)}</main>", _own("page.css"), "")
+def plain_page(title: str, markup: str) -> str:
+    def anchored(found: re.Match[str]) -> str:  # as JupyterLab does, so that links to them hold
+        name = html.unescape(re.sub(r"<[^>]*>", "", found[2])).replace(" ", "-")
+        return f'<{found[1]} id="{html.escape(name)}">{found[2]}</{found[1]}>'
+
+    markup = re.sub(r"<(h\d)>(.*?)</\1>", anchored, markup)
+    return _document(words(title), f"<main>{markup}</main>", _own("page.css"), "")
 
 
-def _section(slide: Slide, lesson: str, number: int, count: int) -> str:
-    body = "".join(
-        f'<div class="{" ".join(("part", *part.tags))}">{to_html(part.markdown)}</div>'
-        for part in slide.parts
-    )
-    # The same anchors as JupyterLab gives to headings, so that the lessons' links hold.
-    anchor = f' id="{html.escape(words(slide.title).replace(" ", "-"))}"' if slide.level else ""
-    title = to_html(f"{'#' * (slide.level or 6)} {slide.title}")
-    captions = html.escape("   ".join(part.caption for part in slide.parts if part.caption))
-    footer = f'<a href="index.html">{html.escape(lesson)}</a><code>{captions}</code>'
+def _section(slide: Slide, number: int, count: int) -> str:
+    footer = _KEYS if number == 1 and slide.kind == "cover" else f"{number} / {count}"
     return (
-        f'<section{anchor}><header>{title}</header><div class="body">{body}</div>'
-        f"<footer>{footer}<span>{number} / {count}</span></footer></section>\n"
+        f'<section class="{slide.kind}"><h2>{slide.title}</h2><div class="body">{slide.body}</div>'
+        f"<footer>{footer}</footer><aside hidden>{''.join(slide.notes)}</aside></section>\n"
     )
 
 

@@ -1,97 +1,140 @@
-"""`rl-lessons class slides`: a folder of decks, HTML slides and teaching notes."""
+"""`rl-lessons class slides`: a folder of HTML slides, live decks and teaching notes."""
 
-import json
+import html
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
-
-import nbformat
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
 
 from ..._manifest import Manifest
-from ...course.table import LESSONS, PAGES
-from ...experiments.tables import markdown_table
-from ...launch.copies import shipped_folder, shipped_notebooks
+from ...course.table import LESSONS
+from ...launch.copies import shipped_folder
+from ..sources import Source, is_private, read_pages
+from .composing import compose
 from .decks import deck
-from .markup import relinked, words
+from .markup import inline, to_html
 from .pages import plain_page, slides_page
-from .planning import plan
+from .showing import Showing
+
+if TYPE_CHECKING:
+    from ..live.recording import Recording
 
 MANIFEST = ".rl-lessons-slides.json"
 # Not the lesson's own name, so that `rl-lessons lab` can keep its copies in the same folder.
 DECK = ".deck.ipynb"
 
-_HOW_TO_PRESENT = """
-**Slides** open in any browser, with a picture in place of each widget. Move with the arrow keys,
-the space bar, a click, Home and End. Printing gives one slide a page.
-
-**Decks** have live widgets. Run `rl-lessons lab .` here and open one. Choose *Run ▸ Run All
-Cells*, wait for the last cell, select the first, and press *Toggle Deck* in the notebook's toolbar.
-Click in the slide's margin, and again after using a slider, to give it the arrow keys and the space
-bar. On a screen larger than 1280 x 720, zoom the browser until the slide fills it.
+_KEYS = """
+Move with the arrows, space, PageDown and PageUp, a click or a swipe. **N** opens the speaker notes
+in a window of their own, and **F** fills the screen. Print to get a handout, one slide a page.
+The [syllabus](notes/syllabus.html) plans a term.
+"""
+_LIVE = """
+For live widgets, run `rl-lessons lab .` here and open a deck. Choose *Run ▸ Run All Cells*, and
+press **Present** at the top. Escape returns to the notebook.
 """
 
 
-def write_slides(out: Path, lessons: list[str], log: Callable[[str], None]) -> None:
-    """Only a file that is still as this command wrote it is ever replaced."""
+def check_folder(out: Path) -> None:
     for folder in (out, out / "notes"):
         if os.path.lexists(folder) and not folder.is_dir():
             raise ValueError(f"{folder} is not a folder. Move it, or choose another --out.")
-    if (manifest := Manifest(out / MANIFEST)).is_newer:
+    if Manifest(out / MANIFEST).is_newer:
         raise ValueError(f"A later release wrote {out}. Upgrade, or choose another --out.")
-    files = {name: text.encode() for name, text in _files(out, lessons)}
+
+
+def write_slides(
+    out: Path,
+    sources: Sequence[Source],
+    log: Callable[[str], None],
+    *,
+    pages: Sequence[Source] | None = None,
+    recordings: Mapping[str, "Recording"] | None = None,
+    frames: Path | None = None,
+    public: bool = False,
+) -> None:
+    """Only a file that is still as this command wrote it is ever replaced.
+
+    `recordings`, by a source's name, make its widgets move, with their pictures under `frames`.
+    If `public`, there are no live decks, and nothing of the cells marked Notes.
+    """
+    check_folder(out)
+    manifest = Manifest(out / MANIFEST)
+    if taken := [x.path for x in sources if x.name.lower() == "index"]:
+        raise ValueError(f"Rename {taken[0]}: index.html is the list of all the slides.")
+    pages = read_pages(None) if pages is None else pages
+    titles = _earlier(manifest) | {source.name: source.title for source in sources}
+    notes = sorted((shipped_folder("notebooks") / "teaching").glob("*.md"))
+    targets = {
+        f"{name}.ipynb": f"{quote(name)}.html" for name in [*titles, *(x.name for x in pages)]
+    }
+    targets |= {path.name: f"notes/{path.stem}.html" for path in notes}
+
+    def links(address: str, up: str = "") -> str | None:
+        target = targets.get(PurePosixPath(unquote(address)).name)
+        return target and up + target
+
+    texts = {"index.html": _index(titles, public)}
+    for source in sources:
+        recording, said = (recordings or {}).get(source.name), []
+        player = _player(recording, frames or out / "frames", out / f"{source.name}.html")
+        showing = Showing(source.path.parent, links, player, said.append)
+        texts |= _lecture(source, showing, out, public, has_player=recording is not None)
+        for line in dict.fromkeys(said):
+            log(f"{source.path.name}: {line}")
+    for page in pages:
+        showing = Showing(page.path.parent, links, warn=log)
+        cells = (x for x in page.notebook.cells if x.cell_type == "markdown" and not is_private(x))
+        markup = "".join(showing.prose(cell.source, cell) for cell in cells)
+        texts[f"{page.name}.html"] = plain_page(page.title, markup)
+    for path in notes:
+        text, showing = path.read_text("utf-8"), Showing(path.parent, lambda x: links(x, "../"))
+        markup = f'<a href="../index.html">All the slides</a>{showing.prose(text)}'
+        texts[f"notes/{path.stem}.html"] = plain_page(text.partition("\n")[0].strip("# "), markup)
+
+    files = {name: text.encode(errors="replace") for name, text in texts.items()}
     for name in manifest.edited(files):
         log(f"Kept your {name}. To get a new one, rename yours and run this again.")
     manifest.write(files)
     log(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
 
 
-def _files(out: Path, lessons: list[str]) -> Iterator[tuple[str, str]]:
-    """Each file's name and text. The notation and the glossary go with any choice of lessons."""
-    names = [*(LESSONS[label].file for label in lessons), *PAGES]
-    chosen = [path for path in shipped_notebooks() if path.name in names]
-    present = [p for p in shipped_notebooks() if p in chosen or (out / f"{p.stem}.html").is_file()]
-    notes = list((shipped_folder("notebooks") / "teaching").glob("*.md"))
-
-    def links(suffix: str, up: str = "") -> Callable[[str], str | None]:
-        targets = {path.name: f"{up}{path.stem}{suffix}" for path in present}
-        targets |= {path.name: f"{up}notes/{path.stem}.html" for path in notes}
-        return lambda address: targets.get(PurePosixPath(address).name)
-
-    for path in chosen:
-        lesson = _read(path, links(DECK))
-        yield path.stem + DECK, deck(lesson, plan(lesson["cells"]))
-        yield f"{path.stem}.html", slides_page(plan(_read(path, links(".html"))["cells"]))
-    for path in notes:
-        text = relinked(path.read_text("utf-8"), links(".html", up="../"))
-        page = plain_page(_title(text), f"[All the slides](../index.html)\n\n{text}")
-        yield f"notes/{path.stem}.html", page
-    yield "index.html", plain_page("Slides", _index(present, {path.stem for path in notes}))
+def _player(recording: "Recording | None", frames: Path, page: Path) -> Callable[[int], str | None]:
+    return lambda index: recording and recording.player(index, frames, page)
 
 
-def _read(path: Path, target_of: Callable[[str], str | None]) -> dict[str, Any]:
-    notebook = nbformat.reads(path.read_text("utf-8"), as_version=4)
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            cell.source = relinked(cell.source, target_of)
-        for data in (output.get("data", {}) for output in cell.get("outputs", [])):
-            if "text/markdown" in data:
-                data["text/markdown"] = relinked(data["text/markdown"], target_of)
-    return notebook
+def _lecture(
+    source: Source, showing: Showing, out: Path, public: bool, has_player: bool
+) -> Iterator[tuple[str, str]]:
+    player = ""
+    if has_player:
+        from ..live.player import SCRIPT, STYLE
+
+        player = f'<style class="player">{STYLE}</style><script class="player">{SCRIPT}</script>'
+    slides = compose(source, showing, public=public)
+    yield f"{source.name}.html", slides_page(source.title, slides, player)
+    if not public:
+        folder = source.path.parent.resolve()
+        is_elsewhere = folder not in (out.resolve(), shipped_folder("notebooks").resolve())
+        yield source.name + DECK, deck(source, str(folder) if is_elsewhere else None)
 
 
-def _index(present: list[Path], notes: set[str]) -> str:
-    rows = []
-    labels = {lesson.file: label for label, lesson in LESSONS.items()}
-    for path in present:
-        label = labels.get(path.name)
-        title = _title("".join(json.loads(path.read_bytes())["cells"][0]["source"]))
-        link = f"[notes](notes/{label}.html)" if label in notes else ""
-        rows.append([f"[{title}]({path.stem}.html)", link, f"`{path.stem}{DECK}`"])
-    syllabus = "The [syllabus](notes/syllabus.html) plans a term." if "syllabus" in notes else ""
-    table = markdown_table(["slides", "teaching notes", "deck"], rows)
-    return "\n\n".join(["# Slides", _HOW_TO_PRESENT, syllabus, table])
+def _earlier(manifest: Manifest) -> dict[str, str]:
+    """The titles of the slides that earlier runs left here, by name."""
+    titles = {Path(lesson.file).stem: str(lesson) for lesson in LESSONS.values()}
+    own = (name.removesuffix(DECK) for name in manifest.hashes if name.endswith(DECK))
+    titles = {name: name for name in own if name not in ("notation", "glossary")} | titles
+    return {k: title for k, title in titles.items() if (manifest.folder / f"{k}.html").is_file()}
 
 
-def _title(markdown: str) -> str:
-    return words(markdown.strip().partition("\n")[0])
+def _index(titles: dict[str, str], public: bool) -> str:
+    labels = {Path(lesson.file).stem: label for label, lesson in LESSONS.items()}
+    rows = ["<th>slides</th><th>teaching notes</th>" + "<th>live deck</th>" * (not public)]
+    for name in [*(x for x in labels if x in titles), *sorted(titles.keys() - labels)]:
+        notes = f'<a href="notes/{labels[name]}.html">notes</a>' if name in labels else ""
+        slides = f'<a href="{quote(name)}.html">{inline(titles[name])}</a>'
+        live = f"<td><code>{html.escape(name)}{DECK}</code></td>" * (not public)
+        rows.append(f"<td>{slides}</td><td>{notes}</td>{live}")
+    table = "".join(f"<tr>{row}</tr>" for row in rows)
+    text = to_html(f"# Slides\n{_KEYS}{_LIVE * (not public)}")
+    return plain_page("Slides", f"{text}<table>{table}</table>")

@@ -1,0 +1,136 @@
+"""What a notebook's cells hold, as HTML that needs no other file."""
+
+import base64
+import html
+import io
+import mimetypes
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from nbformat import NotebookNode
+from PIL import Image
+
+from ...course.kit.slots import slot_of
+from .markup import highlighted, relinked, to_html
+from .passages import Passage
+
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
+_WIDEST = 1256  # pixels. A figure's 16 px text then has 20
+_MAX_MB = 20
+_ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_STAND_IN = re.compile(r"^(Your \w+ .* the library's solution|The cells below use your \w+)\.$")
+
+
+@dataclass(frozen=True)
+class Showing:
+    """`folder` is the notebook's. `player` gives the HTML of a cell's recorded widget, if any."""
+
+    folder: Path
+    target_of: Callable[[str], str | None] = lambda address: None
+    player: Callable[[int], str | None] = lambda index: None
+    warn: Callable[[str], None] = print
+
+    def prose(self, markdown: str, cell: NotebookNode | None = None) -> str:
+        return self.with_pictures(to_html(relinked(markdown, self.target_of)), cell)
+
+    def with_pictures(self, markup: str, cell: NotebookNode | None = None) -> str:
+        def embedded(tag: re.Match[str]) -> str:
+            address = unquote(html.unescape(tag[2]))
+            if re.match(r"(https?|data):", address):
+                return tag[0]
+            if data := self._picture(address, (cell or {}).get("attachments", {})):
+                return f"{tag[1]}{data}{tag[3]}"
+            self.warn(f"Left out {address}: it is missing, not a picture, or over {_MAX_MB} MB.")
+            return f"<i>[{html.escape(address)}]</i>"
+
+        return re.sub(
+            r'(<img(?: \w+="[^"]*")*? src=")([^"]*)("(?: \w+="[^"]*")*>)', embedded, markup
+        )
+
+    def _picture(self, address: str, attachments: dict[str, dict[str, str]]) -> str | None:
+        if address.startswith("attachment:"):
+            return _address(attachments.get(address.removeprefix("attachment:"), {}))
+        path, kind = self.folder / address, mimetypes.guess_type(address)[0]
+        try:
+            if kind in _PICTURES and path.stat().st_size <= _MAX_MB * 1e6:
+                return _data_address(kind, path.read_bytes())
+        except (OSError, ValueError):
+            pass
+        return None
+
+    def figure(self, passage: Passage, output: NotebookNode) -> str:
+        """A widget's still loses its footer, whose settings become text."""
+        address = _address(output.data)
+        alt = output.metadata.get("image/png", {}).get("alt") or output.data.get("text/plain", "")
+        still, width = output.metadata.get("explorer"), _WIDEST
+        if "image/png" in output.data:
+            try:
+                image = Image.open(io.BytesIO(base64.b64decode(output.data["image/png"])))
+                width = min(width, round(1.6 * image.width))
+                if still:
+                    image.crop((0, 0, image.width, still["height"])).save(
+                        png := io.BytesIO(), "png"
+                    )
+                    address = _data_address("image/png", png.getvalue())
+            except (OSError, ValueError):
+                self.warn(f"Left out a damaged picture, under: {passage.text[:40]!r}")
+                return ""
+        picture = f'<img src="{address}" alt="{html.escape(alt)}" width="{width}">'
+        if not still:
+            return f"<figure>{picture}</figure>"
+        pairs = (html.escape(setting).partition(": ") for setting in still["settings"])
+        settings = "".join(f"<span>{name}: <b>{value}</b></span>" for name, _, value in pairs)
+        return (
+            f'<figure data-slot="{slot_of(passage.text)}"><div class="moving">'
+            f"{self.player(passage.index) or ''}</div>"
+            f'<div class="still"><p class="settings">{settings}</p>{picture}</div></figure>'
+        )
+
+
+def pictures(cell: NotebookNode) -> list[NotebookNode]:
+    return [output for output in cell.get("outputs", []) if has_picture(output)]
+
+
+def has_picture(output: NotebookNode) -> bool:
+    return any(kind in output.get("data", {}) for kind in _PICTURES)
+
+
+def markdown_of(cell: NotebookNode) -> str:
+    return "\n\n".join(x.get("data", {}).get("text/markdown", "") for x in cell.get("outputs", []))
+
+
+def printed(output: NotebookNode) -> list[str]:
+    """The lines of an output that is plain text. Warnings and progress bars are left out."""
+    if output.output_type == "error":
+        text = f"{output.ename}: {output.evalue}"
+    elif output.output_type == "stream":
+        text = output.text if output.name == "stdout" else ""
+    else:
+        text = output.data.get("text/plain", "") if len(output.data) == 1 else ""
+    lines = (x.rstrip("\r").rpartition("\r")[2] for x in _ANSI.sub("", text).rstrip().split("\n"))
+    return [line for line in lines if not _STAND_IN.match(line)] if text.strip() else []
+
+
+def listing(lines: list[str], language: str, marks: dict[int, int] | None = None) -> str:
+    """In the largest type at which it fits. `marks` gives the step at which a line lights up."""
+    rows = highlighted("\n".join(lines), language).split("\n")[: len(lines)]
+    for row, step in (marks or {}).items():
+        rows[row] = f'<mark data-step="{step}">{rows[row]}</mark>'
+    text, columns = "\n".join(rows), max([1, *map(len, lines)])
+    return f'<pre class="{language}" style="--columns: {columns}"><code>{text}</code></pre>'
+
+
+def _address(bundle: dict[str, str]) -> str | None:
+    for kind in _PICTURES:
+        if kind in bundle and "<" in bundle[kind]:  # an output's SVG is text, and not base64
+            return _data_address(kind, bundle[kind].encode())
+        if kind in bundle:
+            return f"data:{kind};base64,{html.escape(''.join(bundle[kind].split()))}"
+    return None
+
+
+def _data_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
