@@ -51,4 +51,4 @@ def folder(lab, info, page):
     copy_lessons(folder)
     yield folder
     lab.stop_kernels(page)
-    shutil.rmtree(info["settings"], ignore_errors=True)  # the theme, and that a deck is on show
+    shutil.rmtree(info["settings"], ignore_errors=True)  # such as the theme

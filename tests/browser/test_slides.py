@@ -1,122 +1,163 @@
-"""Slides on a 1280 x 720 screen: as HTML, and as decks in JupyterLab, saved or live."""
+"""Slides on a 1280 x 720 screen: as HTML, on paper, and live in JupyterLab."""
 
 import re
-from pathlib import Path
 
+import nbformat
 import pytest
 
 from rl_lessons.classroom.slides.pages import slides_page
-from rl_lessons.classroom.slides.planning import plan
+from rl_lessons.classroom.slides.slide import Slide, block
 from rl_lessons.classroom.slides.writing import DECK, write_slides
 from rl_lessons.course.table import LESSONS
-from tests.sweeps import EACH_LESSON, sweep
+from tests.sweeps import sweep_lessons
+from tools.slides import SCREEN, page_faults, script_faults, source_of, write_page
 
 pytestmark = pytest.mark.browser
 
-WATCHES = ["rl_lessons/classroom/slides/", "rl_lessons/launch/", "tests/browser/slides.py"]
+WATCHES = ["rl_lessons/classroom/slides/", "rl_lessons/drawing/", "tools/slides."]
 
 
 @pytest.fixture(scope="module")
-def slides(lab):
-    from tests.browser import slides
-
-    return slides
+def screen(chromium):
+    """Apart from JupyterLab's page, which is slow to load again."""
+    return chromium.new_context(viewport=SCREEN, has_touch=True).new_page()
 
 
 @pytest.fixture(scope="module")
-def page(lab, slides, chromium):
-    return lab.new_page(chromium, *slides.SCREEN)
-
-
-def written(folder, label, suffix):
-    write_slides(folder, [label], print)
-    return folder / f"{Path(LESSONS[label].file).stem}{suffix}"
+def page(lab, chromium):
+    return lab.new_page(chromium, *SCREEN.values())
 
 
 @pytest.fixture(scope="module")
 def gae(tmp_path_factory):
-    return written(tmp_path_factory.mktemp("slides"), "05", ".html")
+    return write_page(LESSONS["05"], tmp_path_factory.mktemp("slides"))
 
 
-def shown(page):
-    assert page.locator("section:visible").count() == 1
-    return int(page.locator("section:visible footer span").inner_text().split()[0])
+def place(page):
+    return tuple(page.evaluate("talk.place()"))
 
 
-def assert_fits(lab, slides, info, page, deck):
-    assert slides.html_faults(page, deck.with_name(deck.name.replace(DECK, ".html"))) == []
-    lab.open_notebook(page, info, deck)
-    slides.present(page)
-    assert slides.deck_faults(page, deck) == []
+@pytest.mark.parametrize("label", sweep_lessons(sample=["05", "F2"], watches=WATCHES))
+def test_a_deck_reads_from_the_back_row(screen, tmp_path, label):
+    assert list(script_faults(LESSONS[label])) == []
+    assert page_faults(screen, write_page(LESSONS[label], tmp_path)) == []
 
 
-@pytest.mark.full(*WATCHES)
-@pytest.mark.parametrize("label", EACH_LESSON)
-def test_every_saved_slide_fits(lab, slides, info, page, folder, label):
-    assert_fits(lab, slides, info, page, written(folder, label, DECK))
-
-
-@pytest.mark.parametrize("name", ["notation", "glossary"])
-def test_a_pages_slides_fit(lab, slides, info, page, folder, name):
-    write_slides(folder, [], print)
-    assert_fits(lab, slides, info, page, folder / f"{name}{DECK}")
-
-
-def test_every_html_slide_fits_and_needs_no_other_file(slides, page, gae):
-    assert slides.html_faults(page, gae) == []
-
-
-def test_that_check_notices_what_is_wrong(slides, page, tmp_path):
-    faulty = {
-        "hides": "<p>line</p>" * 20,
-        "off the top or bottom": f"<details><summary>A</summary>{'<p>line</p>' * 20}</details>",
-        "bad maths": r'<span class="math">\frac{1</span>',
-        "text of 9px": '<p style="font-size: 9px">tiny</p>',
-        "asked for": '<img src="beside.png">',
+def test_that_check_notices_what_is_wrong(screen, tmp_path):
+    picture = (
+        "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='1000' height='700'/>"
+    )
+    planted = {
+        "too full": "<p>a</p>" * 30,
+        "too wide": "w" * 200,
+        "14 px text": '<p style="font-size: 14px">small</p>',
+        "a picture's text": f'<figure><img src="{picture}" width="1256"></figure>',
+        "13 lines of python": f'<pre class="python">{chr(10).join("x" * 13)}</pre>',
+        "code wraps": f'<pre class="python">{"x" * 120}</pre>',
+        "maths that": '<span class="math">\\nothing{</span>',
+        "80 words": "word " * 80,
+        "nearly empty": "Hello",
     }
-    text = slides_page(plan([{"cell_type": "markdown", "source": "# A title\n\n$x$"}]))
-    for number, (fault, content) in enumerate(faulty.items()):
-        path = tmp_path / f"{number}.html"
-        path.write_text(text.replace('class="body">', f'class="body">{content}', 1), "utf-8")
-        assert fault in str(slides.html_faults(page, path))
+    slides = [Slide("A title", block(body), kind="written") for body in planted.values()]
+    (path := tmp_path / "bad.html").write_text(slides_page("Bad", slides), "utf-8")
+    faults = page_faults(screen, path)
+    for n, fault in enumerate(planted, 1):
+        assert any(x.startswith(f"slide {n} ") and fault in x for x in faults), fault
 
 
-def test_keys_clicks_and_the_address_choose_the_slide(page, gae):
-    page.goto(f"{gae.as_uri()}#5")
-    last = page.locator("section").count()
-    moves = [("Space", 6), ("ArrowLeft", 5), ("End", last), ("ArrowRight", last), ("Home", 1)]
-    for key, expected in moves:
-        page.keyboard.press(key)
-        assert (shown(page), page.evaluate("location.hash")) == (expected, f"#{expected}")
-    for x, expected in [(1250, 2), (1250, 3), (20, 2)]:
-        page.mouse.click(x, 400)
-        assert shown(page) == expected
+def test_keys_clicks_touch_and_the_address_move_the_talk(screen, gae):
+    asked = []
+    screen.on("request", lambda request: asked.append(request.url))
+    screen.goto(f"{gae.as_uri()}#3")
+    second = screen.locator(".current .column").last.get_by_text("in Dreamer")
+    assert not second.is_visible()
+    for key, expected in [
+        *[("PageDown", (2, 1)), ("Space", (2, 2)), ("ArrowRight", (3, 0)), ("PageUp", (2, 2))],
+        *[("ArrowLeft", (2, 1)), ("Home", (0, 0)), ("PageUp", (0, 0)), ("ArrowDown", (1, 0))],
+    ]:
+        screen.keyboard.press(key)
+        assert place(screen) == expected
+    screen.mouse.click(1275, 400)
+    screen.touchscreen.tap(900, 400)
+    screen.wait_for_function("String(talk.place()) == '2,1'")
+    screen.mouse.click(5, 400)
+    assert place(screen) == (2, 0)
+    touch = screen.context.new_cdp_session(screen)
+    for kind, points in [("touchStart", [900]), ("touchMove", [600]), ("touchEnd", [])]:
+        touch.send(
+            "Input.dispatchTouchEvent",
+            {"type": kind, "touchPoints": [{"x": x, "y": 400} for x in points]},
+        )
+    screen.wait_for_function("String(talk.place()) == '2,1'")
+    assert {url.partition("#")[0] for url in asked if not url.startswith("data:")} == {gae.as_uri()}
 
 
-def test_an_answer_opens_on_its_own_slide(lab, page, gae):
-    page.goto(f"{gae.as_uri()}#Predict")
-    lab.expect(page.locator("section:visible h2")).to_have_text("Predict")
-    while not page.locator("summary:visible").count():
-        page.keyboard.press("Space")
-    before, fold = shown(page), page.locator("details:visible").first
-    assert not fold.locator("blockquote").is_visible()
-    fold.locator("summary").click()
-    assert fold.locator("blockquote").is_visible()
-    assert shown(page) == before
+def test_the_notes_are_in_a_window_that_follows_and_leads(screen, gae):
+    screen.goto("about:blank")
+    screen.goto(f"{gae.as_uri()}#4")
+    with screen.expect_popup() as opened:
+        screen.keyboard.press("n")
+    speaker = opened.value
+    assert "Count the hands" in speaker.inner_text("main")
+    assert "Count the hands" not in screen.inner_text("body")
+    speaker.keyboard.press("PageDown")
+    assert place(screen) == (4, 0)
+    assert "To improve the critic" in speaker.inner_text("main")
+    speaker.close()
 
 
-def test_it_prints_one_slide_a_page(page, gae):
-    page.goto(gae.as_uri())
-    pdf = page.pdf(prefer_css_page_size=True)
-    assert len(re.findall(rb"/Type /Page\b", pdf)) == page.locator("section").count()
+def test_it_prints_one_slide_a_page_with_its_steps_whole(screen, gae):
+    page_faults(screen, gae)
+    assert (
+        len(re.findall(rb"/Type /Page\b", screen.pdf(prefer_css_page_size=True)))
+        == screen.locator("section").count()
+    )
+    screen.evaluate("talk.show(2)")
+    screen.emulate_media(media="print")
+    assert screen.locator(".later").count() == screen.locator(".later:visible").count() > 0
+    assert screen.locator("aside:visible").count() == 0
+    screen.emulate_media(media="screen")
 
 
-WIDGETS_IN = {"00": 2, "05": 3}  # of which the second trains agents
+def test_a_live_deck_moves_its_sliders_and_obeys_a_clicker(lab, info, page, folder):
+    source = source_of(LESSONS["05"])
+    write_slides(folder, [source], print)
+    deck = nbformat.read(path := folder / f"{source.name}{DECK}", 4)
+    deck.cells = deck.cells[: [x.source for x in deck.cells].index("lesson.identity()") + 1]
+    nbformat.write(deck, path)
+    lab.open_notebook(page, info, path)
+    assert lab.run_all(page) == []
+    settings = {x: x.read_bytes() for x in info["settings"].rglob("*.*settings")}
+    page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(0)")
+    page.get_by_role("button", name="Present", exact=True).click()
 
+    def slides():
+        frame = page.wait_for_selector("iframe[title=Slides]").content_frame()
+        frame.wait_for_selector("body[data-ready]", state="attached")
+        return frame
 
-@pytest.mark.runs_notebook
-@pytest.mark.parametrize("label", sweep(WIDGETS_IN, sample=["00"], watches=WATCHES, lesson_of=str))
-def test_after_run_all_a_deck_fits_and_its_sliders_are_live(slides, info, page, folder, label):
-    faults, moved = slides.live_faults(page, info, written(folder, label, DECK))
-    assert faults == []
-    assert moved >= WIDGETS_IN[label]
+    frame = slides()
+    page.keyboard.press("PageDown")
+    assert place(frame) == (1, 0)
+    frame.evaluate("talk.show(11)")
+    widget = frame.locator(".current .rl-explorer")
+    lab.expect(widget.locator("img")).to_be_visible()
+    lab.move_a_slider(widget)
+    assert place(frame) == (11, 0)
+    assert widget.locator("img").bounding_box()["height"] >= 430 * 1.25
+    assert widget.locator("label").first.evaluate("x => getComputedStyle(x).fontSize") == "20px"
+    value = widget.get_by_role("slider").input_value()
+    page.keyboard.press("PageDown")
+    assert place(frame) == (12, 0)
+    page.keyboard.press("PageUp")
+    assert (place(frame), widget.get_by_role("slider").input_value()) == ((11, 0), value)
+    page.mouse.click(1277, 10)
+    page.keyboard.press("PageDown")
+    assert place(frame) == (13, 0)
+
+    page.keyboard.press("Escape")
+    lab.expect(page.locator("iframe[title=Slides]")).to_have_count(0)
+    page.get_by_role("button", name="Present", exact=True).click()
+    assert place(slides()) == (13, 0)
+    page.keyboard.press("Escape")
+    assert {x: x.read_bytes() for x in info["settings"].rglob("*.*settings")} == settings

@@ -1,189 +1,185 @@
+"""The folder that `class slides` writes, and the format of a deck."""
+
+import base64
+import io
 import re
-from collections import Counter
 
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
+from PIL import Image
 
-from rl_lessons.classroom.slides import writing
-from rl_lessons.classroom.slides.markup import relinked, to_html
-from rl_lessons.classroom.slides.measuring import BODY_HEIGHT, height
-from rl_lessons.classroom.slides.planning import plan
-from rl_lessons.classroom.slides.splitting import pieces
+from rl_lessons import cli
+from rl_lessons.classroom.slides import composing, writing
+from rl_lessons.classroom.slides.markup import paragraphs, relinked
+from rl_lessons.classroom.slides.passages import passages
+from rl_lessons.classroom.slides.quoting import rendered
+from rl_lessons.classroom.slides.script import read_script
+from rl_lessons.classroom.slides.showing import Showing
 from rl_lessons.classroom.slides.writing import DECK, MANIFEST, write_slides
 from rl_lessons.course.table import LESSONS
-from rl_lessons.drawing.outputs import folded
-from rl_lessons.launch.copies import copy_lessons, shipped_notebooks
-from tests.sweeps import of_lesson
+from rl_lessons.launch.copies import copy_lessons
+from tests.sweeps import EACH_LESSON
+from tools.slides import script_faults, source_of
 
-*PATHS, NOTATION, GLOSSARY = shipped_notebooks()
-CASES = [of_lesson(label, path, id=label) for label, path in zip(LESSONS, PATHS, strict=True)]
-CASES += [pytest.param(page, id=page.stem) for page in (NOTATION, GLOSSARY)]
-every_lesson = pytest.mark.parametrize("lesson", CASES)
-
-
-@pytest.fixture(scope="module")
-def course(tmp_path_factory):
-    out = tmp_path_factory.mktemp("course")
-    write_slides(out, list(LESSONS), print)
-    return out
+GAE = source_of(LESSONS["05"])
 
 
 def soup(text):
     return BeautifulSoup(text, "html.parser")
 
 
-def read(html):
-    return soup(re.sub(r"</?(p|pre|div|td|th|h\d|a|code|summary|br)\b", r" \g<0>", html)).text
-
-
-def words(text):
-    return Counter(re.findall(r"\w+", text))
-
-
-def written(out, *lessons):
+def written(out, *labels, **options):
     printed = []
-    write_slides(out, list(lessons), printed.append)
+    write_slides(out, [source_of(LESSONS[label]) for label in labels], printed.append, **options)
     return "\n".join(printed)
 
 
-@every_lesson
-def test_the_html_has_every_word_and_picture_of_the_lesson(course, lesson):
-    page = (course / f"{lesson.stem}.html").read_text("utf-8")
-    texts = []
-    for cell in nbformat.read(lesson, 4).cells:
-        is_code = cell.cell_type == "code"
-        texts.append(cell.source if is_code else read(to_html(cell.source)))
-        for output in cell.get("outputs", []):
-            data = output.get("data", {})
-            assert data.get("image/png", "").strip() in page
-            rich = data.get("text/html") or to_html(data.get("text/markdown", ""))
-            texts += [output.get("text", ""), read(rich)]
-    assert not words(" ".join(texts)) - words(read(page[page.index("<body>") :]))
+def slide(tmp_path, text):
+    (path := tmp_path / "slides.md").write_text(f"## A title\n{text}", "utf-8")
+    lesson = passages(GAE.notebook)
+    (script,) = read_script(path, lesson)
+    return soup(rendered(script, dict(enumerate(lesson)), Showing(tmp_path)).body)
 
 
-@every_lesson
-def test_a_deck_is_valid_and_runs_the_same_code_in_the_same_order(course, lesson):
+@pytest.mark.parametrize("label", EACH_LESSON)
+def test_each_lesson_has_a_deck_whose_references_hold(label):
+    assert list(script_faults(LESSONS[label])) == []
+    source = source_of(LESSONS[label])
+    assert composing.compose(source, Showing(source.path.parent))[-1].kind == "written"
+
+
+def test_pauses_lists_and_derivations_count_steps_in_turn(tmp_path):
+    text = "one\n. . .\n+ two\n+ three\n\nalso\n. . .\n```derive\na &= b :: four\n&= c :: five\n```"
+    page = slide(tmp_path, text)
+    steps = {
+        word: int(
+            page.find(string=re.compile(word)).find_parent(attrs={"data-step": True})["data-step"]
+        )
+        for word in ("one", "two", "three", "also", "four", "five")
+    }
+    assert steps == {"one": 0, "two": 1, "three": 2, "also": 2, "four": 3, "five": 4}
+
+
+def test_code_is_quoted_by_ranges_from_a_cell_or_the_library(tmp_path):
+    lines = slide(tmp_path, "@code def suspect_gae :: def :: for t .. trace =").text.splitlines()
+    assert [line.split()[0] for line in lines] == ["def", "...", "for", "delta", "trace"]
+    ranges = ":: delta = r. .. return r."
+    shown = slide(tmp_path, f"@code course.source(rl.gae {ranges}").text
+    assert shown.startswith("delta = r.rewards")
+    in_file = f"@code rl_lessons/blocks/returns.py :: after def gae( {ranges}"
+    assert slide(tmp_path, in_file).text == shown
+
+
+def test_a_table_is_quoted_in_part(tmp_path):
+    page = slide(tmp_path, '@table "final error" :: rows 3 :: columns 1 4')
+    assert [x.text for x in page.select("td")] == ["mistake: one done flag", "higher"]
+
+
+def test_a_stills_settings_are_text_and_its_footer_is_cropped(tmp_path):
+    page = slide(tmp_path, "@figure lesson.identity()")
+    assert "GAE with: two flags" in page.select_one(".settings").text
+    assert Image.open(io.BytesIO(base64.b64decode(page.img["src"].split(",")[1]))).height == 400
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        ("@figure lesson.nothing()", "0 of the lesson's cells"),
+        ("@figure course.exercise", "2 of the lesson's cells"),
+        ("@figure lesson.predict()", "0 pictures"),
+        ("@predict lesson.weights()", "nothing for @predict"),
+        ("@table lesson.weights()", "no table"),
+        ('@table "final error" :: rows 9', "Choose among"),
+        ("@output def suspect_gae", "prints nothing"),
+        ("@code def train(", "12 fit"),
+        ("@code def train( :: no such line", "No line holds"),
+        ("@code def suspect_gae\n@mark no such line", "No line of this code"),
+        ("@code rl_lessons/none.py", "no file"),
+        ("@picture lesson.weights()", "no @picture"),
+        ("@right", "Columns are"),
+    ],
+)
+def test_a_broken_reference_is_an_error_that_gives_its_line(tmp_path, line, error):
+    with pytest.raises(ValueError, match=rf"slides.md:2: .*{error}"):
+        slide(tmp_path, line)
+
+
+def test_all_the_prose_and_teaching_notes_are_speaker_notes():
+    showing = Showing(GAE.path.parent)
+    notes = {x.title: "".join(x.notes) for x in composing.compose(GAE, showing)}
+    prose = (x.text for x in passages(GAE.notebook) if not x.is_code and x.text[0] != "#")
+    assert [text for text in prose if showing.prose(text) not in "".join(notes.values())] == []
+    widget = soup(notes["The worse the critic, the higher the best λ"]).text
+    assert "Try raising the critic's error" in widget
+    assert "lesson.bias_and_variance(): raise" in widget
+
+
+def test_a_lesson_with_no_deck_gets_slides_from_its_cells(monkeypatch):
+    monkeypatch.setattr(composing, "FILE", "none.md")
+    assert "Which λ?" in [x.title for x in composing.compose(GAE, Showing(GAE.path.parent))]
+
+
+def test_a_live_deck_is_valid_and_runs_the_lessons_code_in_order(tmp_path):
     def code(notebook):
-        return [(c.source, len(c.outputs)) for c in notebook.cells if c.cell_type == "code"]
+        return [cell.source for cell in notebook.cells if cell.cell_type == "code"]
 
-    deck = nbformat.read(course / f"{lesson.stem}{DECK}", 4)
-    nbformat.validate(deck)
-    assert code(deck) == code(nbformat.read(lesson, 4))
-    for cell in deck.cells:
-        if cell.cell_type == "markdown" and cell.source.startswith("#"):
-            assert cell.metadata.slideshow.slide_type == "slide"
-
-
-@every_lesson
-def test_no_slide_is_planned_too_full_and_try_has_its_widget(lesson):
-    for slide in plan(nbformat.read(lesson, 4).cells):
-        parts = slide.parts
-        assert sum(part.height for part in parts) <= BODY_HEIGHT, slide.title
-        if any(re.match(r"\*\*Try\*\*(?!.*first widget)", part.markdown) for part in parts):
-            assert any(part.picture for part in parts), slide.title
-
-
-def test_every_link_leads_to_a_file(course, tmp_path):
     written(tmp_path, "05")
-    for out in (course, tmp_path):
-        links = [
-            (page.parent, link)
-            for page in out.rglob("*.html")
-            for link in re.findall(r'<a href="([^"#:]+)["#]', page.read_text("utf-8"))
-        ]
-        for deck in out.glob(f"*{DECK}"):
-            for cell in nbformat.read(deck, 4).cells:
-                data = (output.get("data", {}) for output in cell.get("outputs", []))
-                outputs = (each.get("text/markdown", "") for each in data)
-                text = " ".join([cell.source if cell.cell_type == "markdown" else "", *outputs])
-                links += [(out, x) for x in re.findall(r"\]\(([\w./]+\.\w+)", text)]
-        assert [link for folder, link in links if not (folder / link).is_file()] == []
-    gae = LESSONS["05"].file.removesuffix(".ipynb")
-    assert 'href="04_td_and_n_step.html"' in (course / f"{gae}.html").read_text("utf-8")
-    assert f"(04_td_and_n_step{DECK})" in (course / f"{gae}{DECK}").read_text("utf-8")
+    nbformat.validate(deck := nbformat.read(tmp_path / f"{GAE.name}{DECK}", 4))
+    assert code(deck)[0].endswith(f"course.present('{GAE.name}.html')")
+    assert code(deck)[1:] == code(GAE.notebook)
+
+
+def test_every_link_leads_to_a_file(tmp_path):
+    written(tmp_path, "05", "F2")
+    links = [
+        page.parent / link
+        for page in tmp_path.rglob("*.html")
+        for link in re.findall(r'<a href="([^"#:]+)["#]', page.read_text("utf-8"))
+    ]
+    assert [link for link in links if not link.is_file()] == []
+    assert {"glossary.html", "05.html", "syllabus.html", f"{GAE.name}.html"} <= {
+        x.name for x in links
+    }
 
 
 def test_only_links_to_files_are_changed():
-    kept = "`f[i](x)` [web](https://example.org/a.md) [here](#Top)"
+    kept = "`f[i](x)` [web](https://example.org/a.md) [here](#Top) ![a picture](b.png)"
     text = relinked(f"{kept} [a](a.md#Top) [b](b.md)", {"a.md": "a.html"}.get)
     assert text == f"{kept} [a](a.html#Top) b"
 
 
-ROWS = [f"row{n}" for n in range(60)]
-LISTING = "```python\n" + "\n".join(ROWS) + "\n```"
-
-
-@pytest.mark.parametrize(
-    ("markdown", "tag"),
-    [
-        (LISTING, "pre"),
-        (folded("A solution", LISTING), "details"),
-        ("| a | b |\n|--|--|\n" + "\n".join(f"| {row} | x |" for row in ROWS), "thead"),
-        ("\n".join(f"- {row}" for row in ROWS), "ul"),
-        (" ".join(f"This is {row}, with $a. B$ and **one. Two** in it." for row in ROWS), "strong"),
-    ],
-    ids=["code", "fold", "table", "list", "paragraph"],
-)
-def test_a_long_block_is_cut_into_whole_ones_that_fit(markdown, tag):
-    cut = pieces(markdown, 300)
-    assert len(cut) > 2
-    assert re.findall(r"row\d+", " ".join(cut)) == ROWS
-    for piece in cut:
-        assert height(piece) <= 300
-        assert soup(to_html(piece)).find(tag)
-        assert not re.search(r"[$*`|]", soup(to_html(piece)).text)
-
-
-def test_notes_are_rendered_and_linked(tmp_path, monkeypatch):
-    (tmp_path / "teaching").mkdir()
-    notes = "# Notes\n\nAsk for $x_t$ in [the lesson](../00_start_here.ipynb)."
-    (tmp_path / "teaching" / "00.md").write_text(notes)
-    (tmp_path / "teaching" / "syllabus.md").write_text("# Syllabus\n\n[Week 1](00.md)")
-    monkeypatch.setattr(writing, "shipped_folder", lambda name: tmp_path)
-    written(tmp_path / "out", "00")
-
-    def page(name):
-        return soup((tmp_path / "out" / name).read_text("utf-8"))
-
-    assert page("notes/00.html").select_one(".math").text == "x_t"
-    assert page("notes/00.html").find("a", href="../00_start_here.html")
-    assert page("notes/syllabus.html").find("a", href="../notes/00.html")
-    assert page("index.html").find("a", href="notes/00.html")
-    assert page("index.html").find("a", href="notes/syllabus.html")
+def test_a_fold_is_one_paragraph():
+    fold = "<details><summary>A</summary>\n\nB\n\n</details>"
+    assert paragraphs(f"Use `<div>`.\n\n{fold}\n\nC") == ["Use `<div>`.", fold, "C"]
 
 
 def test_it_replaces_only_its_own_untouched_files(tmp_path, monkeypatch):
     (tmp_path / "index.html").write_text("mine")
-    assert "Kept your index.html" in written(tmp_path, "00")
-    edited, stale = tmp_path / f"00_start_here{DECK}", tmp_path / "00_start_here.html"
+    assert "Kept your index.html" in written(tmp_path, "05")
+    edited, stale = tmp_path / f"{GAE.name}{DECK}", tmp_path / f"{GAE.name}.html"
     edited.write_text("edited")
-    monkeypatch.setattr(writing, "slides_page", lambda slides: "a later release")
+    monkeypatch.setattr(writing, "slides_page", lambda *_: "a later release")
 
-    assert f"Kept your {edited.name}" in written(tmp_path, "00")
+    assert f"Kept your {edited.name}" in written(tmp_path, "05")
     assert (edited.read_text(), (tmp_path / "index.html").read_text()) == ("edited", "mine")
     assert stale.read_text() == "a later release"
 
     (tmp_path / MANIFEST).write_text("[1")
     monkeypatch.undo()
-    assert f"Kept your {stale.name}" in written(tmp_path, "00")
+    assert f"Kept your {stale.name}" in written(tmp_path, "05")
 
 
-def test_a_second_lesson_joins_the_first_in_the_index(tmp_path):
-    written(tmp_path, "00")
-    assert "Kept" not in written(tmp_path, "04")
-    index = (tmp_path / "index.html").read_text("utf-8")
-    assert re.findall(r'href="(\d\d)_', index) == ["00", "04"]
-
-
-def test_it_shares_a_folder_with_the_lessons(tmp_path):
-    written(tmp_path, "00")
+def test_it_shares_a_folder_with_the_lessons_and_adds_to_its_index(tmp_path):
+    written(tmp_path, "05")
     assert len(copy_lessons(tmp_path)) == 1
-    assert "Kept" not in written(tmp_path, "00")
+    assert cli.main(["class", "slides", "--out", str(tmp_path), "--lessons", "f2"]) == 0
+    index = (tmp_path / "index.html").read_text("utf-8")
+    assert re.findall(r'href="(\w\d)_', index) == ["F2", "05"]
 
 
 def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
     (tmp_path / "out").write_text("mine")
     with pytest.raises(ValueError, match="not a folder"):
-        written(tmp_path / "out", "00")
+        written(tmp_path / "out", "05")
     assert (tmp_path / "out").read_text() == "mine"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from ..sources import is_private, slide_type
 from . import quizzes
-from .markup import fenced, heading, inline, is_table, paragraphs, safe
+from .markup import fenced, heading, inline, is_table, paragraphs, safe, to_html
 from .passages import Passage
 from .showing import Showing, has_picture, listing, printed
 from .slide import CODE_LINES, Slide, block
@@ -104,7 +104,7 @@ def _prose(text: str, passage: Passage, showing: Showing) -> Iterator[tuple[str,
         parts = [re.sub(r"^\d+", str(n), item) for n, item in items]
     for part in parts:
         seen = quizzes.unfolded(part) or "."
-        yield showing.prose(part, passage.cell), _height(showing.prose(seen, passage.cell))
+        yield showing.prose(part, passage.cell), _height(to_html(seen))
 
 
 def _printout(lines: list[str]) -> Iterator[tuple[str, float]]:

@@ -78,6 +78,9 @@ def _lecture(source: Source, lesson: Lesson, showing: Showing, public: bool) -> 
 
 def _drawn(written: Written, home: int, edits: Edits, showing: Showing) -> Slide | None:
     """From the lecturer's cells. None if they have gone, or no longer have what the slide shows."""
+    others = [x for x in written.items if x.kind != "answer" or x.passage not in edits.gone]
+    if any(item.kind != "step" for item in others):  # a derivation outlives the vote that it ends
+        written = dataclasses.replace(written, items=others)
     if edits.gone & set(written.quoted or [home]):
         return None
     cells = {x.passage: _version(x.passage, edits) for x in written.items if x.passage is not None}

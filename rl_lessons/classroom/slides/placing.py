@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from .markup import heading, is_table, paragraphs, relinked
 from .passages import Passage
+from .quizzes import unfolded
 from .script import Written
 from .showing import markdown_of
 
@@ -37,6 +38,10 @@ class Placing:
             owners |= {x.passage: n for x in slide.items if x.passage is not None}
             pinned = (x.passage for x in slide.items if x.kind == "prose")
             self.homes[n] = next(pinned, None) or self.homes[n]
+        for i in prose:  # what to try goes with the widget above it, whatever its words
+            above = max((j for j in range(i) if lesson[j].is_code), default=i)
+            if lesson[i].text.startswith("**Try") and above in owners:
+                owners[i] = owners[above]
         self.ends = [max(x.quoted or [home]) for x, home in zip(slides, self.homes, strict=True)]
         self.owners: list[int] = []
         for i in range(len(lesson)):  # the rest go with what is before them
@@ -68,8 +73,10 @@ class Placing:
         for row in table.splitlines()[2:]:
             minutes, section, advice = (x.strip() for x in row.strip("|").split("|", 2))
             start = sections.get(section, 0 if section == "The opening" else None)
-            later = (n for n, end in enumerate(self.ends) if start is not None and end > start)
-            slide = next(later, self._slide_for(f"{section} {advice}"))
+            if start is None:
+                slide = self._slide_for(f"{section} {advice}")
+            else:
+                slide = self.owners[min(start + 1, len(self.owners) - 1)]
             yield slide, f"**{section}, {minutes} min.** {advice}"
 
     def _slide_for(self, text: str) -> int:
@@ -82,7 +89,7 @@ class Placing:
 
 
 def _all_text(slide: Written, lesson: list[Passage]) -> str:
-    quoted = [markdown_of(lesson[i].cell) for i in slide.quoted]
+    quoted = [unfolded(markdown_of(lesson[i].cell)) for i in slide.quoted]
     quoted += [lesson[i].text for i in slide.quoted]
     return " ".join([slide.title, *(item.text for item in slide.items), *quoted])
 
@@ -106,4 +113,4 @@ def _spans(slides: list[Written], count: int) -> list[tuple[int, int]]:
 
 def _nearness(i: int, span: tuple[int, int], slide: Written) -> float:
     distance = max(span[0] - i, i - span[1], 0)
-    return (0.2 if slide.quoted else 0.12) / (1 + distance / 3) - 0.003 * distance
+    return (0.2 if slide.quoted else 0.12) / (1 + distance / 3) - 0.006 * distance
