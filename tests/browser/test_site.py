@@ -1,13 +1,10 @@
 """Everything that needs the whole site, which is built once. Only some of it needs Chromium."""
 
 import base64
-import functools
-import http.server
 import json
 import re
 import socket
 import sys
-import threading
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
@@ -18,6 +15,7 @@ from bs4 import BeautifulSoup
 from rl_lessons import cli
 from rl_lessons.classroom.site import building
 from rl_lessons.launch.copies import shipped_notebooks
+from tests.browser.serving import serving
 
 pytestmark = pytest.mark.filterwarnings("ignore:.myst_parser")  # its own use of Sphinx's API
 ROOT = Path(__file__).parents[2]
@@ -48,17 +46,8 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def served(site):
-    """The address of the site, below the server's root, as on a lecturer's page."""
-
-    class Quiet(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    handler = functools.partial(Quiet, directory=site.folder.parent)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/{site.folder.name}/"
-        server.shutdown()
+    with serving(site.folder) as address:
+        yield address
 
 
 def article(site, notebook):

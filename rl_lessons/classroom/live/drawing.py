@@ -60,8 +60,14 @@ def draw(steps: list[dict[str, Any]], out: Path) -> None:
 def _described(explorer: Explorer, text: str) -> dict[str, Any]:
     pairs = zip(explorer.view.controls, explorer.view.positions, strict=True)
     controls = [control | {"start": start} for control, start in pairs]
-    size = _cropped(explorer.render()).size
-    return {"alt": explorer.alt, "size": size, "controls": controls, "kept": grid(controls, text)}
+    data, metadata = explorer._repr_mimebundle_()
+    return {
+        "alt": explorer.alt,
+        "size": _cropped(explorer.render()).size,
+        "controls": controls,
+        "kept": grid(controls, text),
+        "still": {"data": {"image/png": data["image/png"]}, "metadata": metadata},
+    }
 
 
 def _frames(explorer: Explorer, kept: list[list[int]]) -> Iterator[tuple[str, bytes]]:

@@ -23,7 +23,7 @@ _WORDS = {word: float(n) for n, word in enumerate((_UNITS + _TEENS).split())} | 
 }  # fmt: skip
 _NUMBER = re.compile(r"(?<![\w.])([-±]?)((?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?)(%?)")
 _POWER = re.compile(r"10\^\{?(-?\d+)")
-_NOT_PROSE = re.compile(r"(?s:\$\$.*?\$\$)|\[lesson [^\]]*\]|\]\([^)]*\)|\^\{?-?\d+", re.I)
+_NOT_PROSE = re.compile(r"(?s:\$\$.*?\$\$)|\[lesson [^\]]*|\]\([^)]*\)|\^\{?-?\d+", re.I)
 _HEADING = re.compile(r"^#+ .*", re.MULTILINE)
 
 
@@ -38,8 +38,8 @@ class Control(TypedDict):
 
 
 def text_around(source: Source, index: int) -> str:
-    """The prose on both sides of a cell, up to a heading or other code, and the teaching notes on
-    its widget."""
+    """The prose on both sides of a cell, up to a heading or other code, and what the
+    teaching notes and the slides say of its widget."""
     cells = source.notebook.cells
 
     def prose(side: Sequence[int]) -> list[str]:
@@ -58,7 +58,10 @@ def _notes(source: Source) -> list[str]:
     if source.lesson is None:
         return []
     path = shipped_folder("notebooks") / "teaching" / f"{source.lesson.label}.md"
-    return re.split(r"\n(?=\S)", path.read_text("utf-8"))
+    items = re.split(r"\n(?=\S)", path.read_text("utf-8"))
+    for deck in source.lesson.folder.glob("slides.md"):
+        items += re.split(r"\n(?=## )", deck.read_text("utf-8"))
+    return items
 
 
 def numbers(text: str) -> set[float]:

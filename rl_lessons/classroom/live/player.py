@@ -3,7 +3,7 @@
 import html
 import json
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 from urllib.parse import quote
 
 from ...course.table import HERE
@@ -18,6 +18,7 @@ class Widget(TypedDict):
     size: tuple[int, int]
     controls: list[Control]
     kept: list[list[int]]
+    still: dict[str, Any]
 
 
 def _joined(suffix: str) -> str:

@@ -1,5 +1,6 @@
 """A notebook's widgets as frames, drawn once and then kept in the user's cache folder."""
 
+import copy
 import hashlib
 import json
 import math
@@ -12,10 +13,12 @@ import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
+from nbformat import NotebookNode
+from nbformat.v4 import new_output
 
 from ..._files import write_whole
 from ...experiments.timing import usable_cores
@@ -50,6 +53,15 @@ class Recording:
             players.append(player_html(widget, address))
         return "\n".join(players) or None
 
+    def with_stills(self, source: Source) -> Source:
+        """With a new still of each widget, where the saved one may be old or missing."""
+        notebook = copy.deepcopy(source.notebook)
+        for index, widgets in self.widgets.items():
+            cell, alts = notebook.cells[index], [widget["alt"] for widget in widgets]
+            cell.outputs = [x for x in cell.outputs if not _is_still(x, alts)]
+            cell.outputs += [new_output("display_data", **widget["still"]) for widget in widgets]
+        return replace(source, notebook=notebook)
+
     def _unpack(self, widget: Widget, folder: Path) -> Path:
         assert self.archive
         with zipfile.ZipFile(self.archive) as archive:
@@ -60,6 +72,11 @@ class Recording:
             for file in files:
                 (folder / Path(file.filename).name).write_bytes(archive.read(file))
         return folder
+
+
+def _is_still(output: NotebookNode, alts: list[str]) -> bool:
+    metadata = output.get("metadata", {})
+    return "explorer" in metadata or metadata.get("image/png", {}).get("alt") in alts
 
 
 def cached(source: Source) -> Recording | None:

@@ -19,14 +19,13 @@ from ... import __version__
 from .. import katex
 from ..live import player
 from ..live.recording import Recording, record_all
-from ..slides import writing
 from ..sources import Source, read_course, read_pages, which_copy
 from .adapting import DOWNLOADS
 from .contents import gather, page_names
+from .lectures import FRAMES, write_lectures
 from .notebooks import for_download, for_page
 from .publishing import check_folder, publish
 
-_FRAMES = "frames"
 _SETTINGS: dict[str, Any] = {
     "project": "rl_lessons",
     "release": __version__,
@@ -79,10 +78,11 @@ def build_site(
     check_folder(out)
     colab = None if colab is None else _checked_address(colab)
     course, pages = read_course(folder), read_pages(folder)
-    notebooks = [*course, *pages]
     for line in which_copy(folder):
         log(line)
     recordings = record_all(course, log) if live else {}
+    course = [recordings[x.name].with_stills(x) if x.name in recordings else x for x in course]
+    notebooks = [*course, *pages]
     log("Building the site from the saved lessons.")
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch).resolve()
@@ -100,10 +100,8 @@ def build_site(
                 links |= {"Open in Colab": edition}
                 settings["page_links"][name] = {k: x for k, x in links.items() if x}
         gather(work / "source", notebooks, live=live)
-        if live:
-            settings |= _write_player(work)
-            _write_slides(work, course, pages, recordings)
-        for warning in render(work, settings):
+        warnings = write_lectures(work / "html", course, pages, recordings) if live else []
+        for warning in warnings + render(work, settings | (_write_player(work) if live else {})):
             log(warning)
         publish(work / "html", out)
     if still := [source.name for source in course if live and source.name not in recordings]:
@@ -128,7 +126,7 @@ def _write_notebook(
         folder.mkdir(parents=True, exist_ok=True)
     players = functools.partial(
         (recording or Recording(None, {})).player,
-        folder=work / "html" / _FRAMES,
+        folder=work / "html" / FRAMES,
         page=work / f"html/notebooks/{name}.html",
     )
     (pages / f"{name}.ipynb").write_bytes(for_page(notebook, pages, players, edition).encode())
@@ -144,16 +142,6 @@ def _write_player(work: Path) -> dict[str, Any]:
         "html_css_files": ["player.css", *_SETTINGS["html_css_files"]],
         "html_js_files": ["player.js", *_SETTINGS["html_js_files"]],
     }
-
-
-def _write_slides(
-    work: Path, course: list[Source], pages: list[Source], recordings: dict[str, Recording]
-) -> None:
-    out, frames = work / "html/slides", work / "html" / _FRAMES
-    writing.write_slides(
-        out, course, lambda _: None, pages=pages, recordings=recordings, frames=frames, public=True
-    )
-    (out / writing.MANIFEST).unlink()  # the site keeps its own
 
 
 def render(work: Path, more_settings: dict[str, Any] | None = None) -> list[str]:

@@ -40,7 +40,8 @@ def for_page(
             _detach(cell, folder)
         elif cell.cell_type == "code":
             if widget := player(index):
-                _put_in_place_of_stills(cell, widget)
+                others = [x for x in cell.outputs if "explorer" not in x.get("metadata", {})]
+                cell.outputs = [*others, _html(widget)]
             cell.outputs = [x for x in cell.outputs if "data" not in x or _keep_one_kind(x)]
             if edition and re.search(r"\bexercise\(", cell.source):
                 link = (
@@ -90,17 +91,6 @@ def _decoded(data: str) -> bytes:
         return base64.b64decode(data)
     except ValueError:
         return b""
-
-
-def _put_in_place_of_stills(cell: NotebookNode, player: str) -> None:
-    def is_still(output: NotebookNode) -> bool:
-        metadata = output.get("metadata", {})
-        alt = metadata.get("image/png", {}).get("alt")
-        return "explorer" in metadata or (bool(alt) and f'"{html.escape(alt)}"' in player)
-
-    place = next((i for i, x in enumerate(cell.outputs) if is_still(x)), len(cell.outputs))
-    cell.outputs = [output for output in cell.outputs if not is_still(output)]
-    cell.outputs.insert(place, _html(player))
 
 
 def _html(text: str) -> NotebookNode:
