@@ -73,6 +73,7 @@ def _slides(arguments: argparse.Namespace) -> None:
     for line in which_copy(folder):
         _log(line)
     recordings = record_all(sources, _log) if arguments.live else {}
+    sources = [recordings[x.name].with_stills(x) if x.name in recordings else x for x in sources]
     write_slides(out, sources, _log, pages=read_pages(folder), recordings=recordings)
 
 

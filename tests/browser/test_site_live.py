@@ -126,7 +126,7 @@ def test_the_cache_outlasts_prose_but_not_code_or_damage(site, monkeypatch):
 
 
 def bar_on(page):
-    """Its length, colour and whether it is thick, from the screen's pixels. None if it is absent."""
+    """Its length, colour and whether it is thick, from the screen's pixels, or else None."""
     picture = page.locator(".rl-picture")
     screen = np.asarray(Image.open(io.BytesIO(picture.screenshot())).convert("RGB"), int)
     lead = screen[..., 0] - screen[..., 2]

@@ -29,8 +29,9 @@ controls = {
     "colour": choice("colour", ["red", "blue"]),
     "thick": switch("thick"),
 }
+panel = {"xlim": (0, 6), "ylim": (-1, 1)}
 Explorer(
-    draw, {"xlim": (0, 6), "ylim": (-1, 1)}, controls=controls, alt='A "bar".', height=2, play="length"
+    draw, panel, controls=controls, alt='A "bar".', height=2, play="length"
 )"""
 
 

@@ -54,7 +54,7 @@ def site(tmp_path_factory):
     cells[
         2
     ].source += (
-        "\n\nOur exam is in May. See [week 3](Week%203%20&%204%20%232%20%5B100%25%5D%20*é*.ipynb)."  # noqa: E501
+        "\n\nOur exam is in May. See [week 3](Week%203%20&%204%20%232%20%5B100%25%5D%20*é*.ipynb)."
     )
     cells[4].metadata.slideshow = {"slide_type": "skip"}
     cells[3:3] = [
