@@ -81,7 +81,7 @@ def contact_sheets(page: Any, path: Path) -> Iterator[Path]:
         sheet = path.with_name(f"{path.stem}-{n}.png")
         page.screenshot(path=sheet, clip=clip, full_page=True)
         yield sheet
-    page.emulate_media(media="screen")
+    page.emulate_media(media="null")
 
 
 def outline(lesson: Lesson) -> Iterator[str]:

@@ -116,7 +116,7 @@ def test_it_prints_one_slide_a_page_with_its_steps_whole(screen, gae):
     screen.emulate_media(media="print")
     assert screen.locator(".later").count() == screen.locator(".later:visible").count() > 0
     assert screen.locator("aside:visible").count() == 0
-    screen.emulate_media(media="screen")
+    screen.emulate_media(media="null")
 
 
 def test_a_live_deck_moves_its_sliders_and_obeys_a_clicker(lab, info, page, folder):

@@ -22,11 +22,9 @@ def small_texts(code):
                 (getattr(k, "value", None), x) for k, x in zip(node.keys, node.values, strict=True)
             ]
         for name, given in pairs:
-            if name in SIZES and isinstance(
-                size := getattr(given, "value", None), int | float | str
-            ):
-                if "small" in size if isinstance(size, str) else size < SMALLEST_TEXT:
-                    yield given.lineno
+            size = getattr(given, "value", None) if name in SIZES else None
+            if "small" in str(size) or (isinstance(size, int | float) and size < SMALLEST_TEXT):
+                yield given.lineno
 
 
 def test_no_figure_asks_for_small_text():
@@ -42,4 +40,4 @@ def test_a_long_footer_wraps_and_is_not_cut():
     ink = np.asarray(with_footer(blank, "Run:", ["a long label: 0.5"] * 14).convert("L")) < 255
     assert len(ink) == 100 + 2 * 22
     assert ink[-20:].any()
-    assert not (ink[: 100 - MARGIN].any() or ink[-1].any() or ink[:, -1].any())
+    assert not any(edge.any() for edge in (ink[: 100 - MARGIN], ink[-1], ink[:, -1]))

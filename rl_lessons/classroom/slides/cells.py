@@ -12,7 +12,7 @@ from .showing import Showing, has_picture, listing, printed
 from .slide import CODE_LINES, Slide, block
 
 # Rough heights in pixels. The page shrinks the pictures and text of a slide that is still too full.
-_ROOM, _LINE, _CODE_LINE, _PICTURE, _GAP = 600, 40, 32, 400, 20
+_ROOM, _LINE, _CODE_LINE, _PICTURE, _GAP = 600, 40, 32, 440, 20
 _MOST_PRINTED = 3 * CODE_LINES
 
 
@@ -77,7 +77,7 @@ def _pieces(passage: Passage, showing: Showing, with_outputs: bool) -> Iterator[
         yield from _printout(lines)
         lines = []
         if has_picture(output):
-            yield showing.figure(passage, output), _PICTURE
+            yield showing.figure(passage, output), _PICTURE + 100 * ("explorer" in output.metadata)
         elif text := data.get("text/markdown") or data.get("text/latex"):
             for paragraph in paragraphs(text):
                 yield from _prose(paragraph, passage, showing)

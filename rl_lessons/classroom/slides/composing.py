@@ -49,7 +49,7 @@ def _lecture(source: Source, lesson: Lesson, showing: Showing, public: bool) -> 
     cover.notes = notes[None]
 
     kept = [written for written, slide in zip(script, drawn, strict=True) if slide]
-    added = defaultdict(list)
+    added: dict[int, list[Passage]] = defaultdict(list)
     for after, passage in _additions(edits, placing, kept):
         added[after] += [] if renamed and passage is edits.theirs[0] else [passage]
     shown = [

@@ -19,11 +19,12 @@ _LINK = re.compile(
 
 
 _SAFE = Policy(
-    tags=Policy.relaxed().tags | {"details", "summary", "center", "kbd"},
+    tags=Policy.relaxed().tags | {"details", "summary", "center", "font", "kbd"},
     attributes={
         "*": frozenset({"class", "style", "title"}),
         "a": frozenset({"href"}),
         "img": frozenset({"src", "alt", "width"}),
+        "font": frozenset({"color"}),
         "ol": frozenset({"start"}),
         **dict.fromkeys(("td", "th"), frozenset({"colspan", "rowspan"})),
     },

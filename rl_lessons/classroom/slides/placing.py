@@ -42,6 +42,8 @@ class Placing:
             above = max((j for j in range(i) if lesson[j].is_code), default=i)
             if lesson[i].text.startswith("**Try") and above in owners:
                 owners[i] = owners[above]
+            elif lesson[i].text.startswith("Then") and i - 1 in owners:
+                owners[i] = owners[i - 1]
         self.ends = [max(x.quoted or [home]) for x, home in zip(slides, self.homes, strict=True)]
         self.owners: list[int] = []
         for i in range(len(lesson)):  # the rest go with what is before them

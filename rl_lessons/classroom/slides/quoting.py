@@ -145,7 +145,7 @@ def _chosen(lines: list[str], ranges: list[str]) -> list[str]:
 
 
 def _marks(lines: list[str], code: Item, items: list[Item], steps: list[int]) -> dict[int, int]:
-    marks = {}
+    marks: dict[int, int] = {}
     for item, step in list(zip(items, steps, strict=True))[items.index(code) + 1 :]:
         if item.kind == "code":
             break

@@ -41,7 +41,7 @@ class Showing:
             address = unquote(html.unescape(tag[2]))
             if re.match(r"(https?|data):", address):
                 return tag[0]
-            if data := self._picture(address, (cell or {}).get("attachments", {})):
+            if data := self._picture(address, cell.get("attachments", {}) if cell else {}):
                 return f"{tag[1]}{data}{tag[3]}"
             self.warn(f"Left out {address}: it is missing, not a picture, or over {_MAX_MB} MB.")
             return f"<i>[{html.escape(address)}]</i>"

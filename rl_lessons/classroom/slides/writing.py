@@ -76,7 +76,8 @@ def write_slides(
 
     texts = {"index.html": _index(titles, public)}
     for source in sources:
-        recording, said = (recordings or {}).get(source.name), []
+        recording = (recordings or {}).get(source.name)
+        said: list[str] = []
         player = _player(recording, frames or out / "frames", out / f"{source.name}.html")
         showing = Showing(source.path.parent, links, player, said.append)
         texts |= _lecture(source, showing, out, public, has_player=recording is not None)
@@ -100,7 +101,7 @@ def write_slides(
 
 
 def _player(recording: "Recording | None", frames: Path, page: Path) -> Callable[[int], str | None]:
-    return lambda index: recording and recording.player(index, frames, page)
+    return lambda index: recording.player(index, frames, page) if recording else None
 
 
 def _lecture(

@@ -38,7 +38,8 @@ def present(slides: str, *, folder: str | None = None) -> Presenter:
         os.chdir(folder)
     elif folder is not None:
         print(f"{folder} is missing, so cells that read your files there will fail.")
-    presenter, history = Presenter(page=path.read_text("utf-8")), shell.history_manager
+    presenter = Presenter(page=path.read_text("utf-8"))
+    history: Any = shell.history_manager
 
     def gather(_result: object = None) -> None:
         presenter.views = {
