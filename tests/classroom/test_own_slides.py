@@ -217,6 +217,10 @@ def test_one_with_none_is_cut_by_headings_and_loses_no_line(tmp_path):
     assert max(map(len, found)) <= 14
 
 
+def test_two_short_cells_do_not_make_one_long_listing(tmp_path):
+    assert len(own(tmp_path, *(new_code_cell("\n".join("x" * n)) for n in (6, 6, 1)))) == 2
+
+
 def test_their_text_stays_text(tmp_path, capsys):
     tags = "<script>alert(1)</script> <img src=x onerror=alert(1)> </section></aside> <EOS> a<b"
     outputs = [

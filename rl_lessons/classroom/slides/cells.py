@@ -43,7 +43,8 @@ def from_cells(
         step += kind == "fragment"
         for markup, height in _pieces(passage, showing, passage not in without_outputs):
             # A slide that its author laid out is cut only where even small type would not do.
-            if not room or (height > room + by_types * _ROOM / 3 and not is_bare):
+            is_full = height > room + by_types * _ROOM / 3 and not is_bare
+            if not room or is_full or _code_lines(slides[-1].body + markup) > CODE_LINES:
                 slides.append(Slide(title))
                 room, step = _ROOM, 0
             slides[-1].body += block(markup, step)
@@ -122,6 +123,11 @@ def _listings(lines: list[str], language: str) -> Iterator[tuple[str, float]]:
 def _shares(rows: list[str], most: int) -> list[list[str]]:
     count = math.ceil(len(rows) / most)
     return [rows[len(rows) * n // count : len(rows) * (n + 1) // count] for n in range(count)]
+
+
+def _code_lines(markup: str) -> int:
+    found = re.findall(r'(?s)<pre class="python".*?</pre>', markup)
+    return sum(code.count("\n") + 1 for code in found)
 
 
 def _height(markup: str) -> float:
