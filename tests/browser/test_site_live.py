@@ -93,12 +93,12 @@ def test_each_still_gave_way_to_a_player_and_the_slides_share_its_frames(site):
 
 @pytest.mark.browser
 def test_the_slides_take_katex_from_the_site(site, page):
-    for name in (f"{LESSON}.html", "notes/L1.html"):
+    for name in (f"{LESSON}.html", "notes/05.html"):
         assert "base64,d09G" not in (site.out / "slides" / name).read_text("utf-8")  # a font
         page.goto(f"{site.address}slides/{name}")
         page.wait_for_selector(".katex", state="attached")
         assert page.evaluate("[...document.fonts].some(font => font.family == 'KaTeX_Main')")
-    assert (site.out / "slides/notes/L1.html").stat().st_size < 50_000
+    assert (site.out / "slides/notes/05.html").stat().st_size < 50_000
 
 
 def test_a_frame_is_what_the_lessons_own_widget_draws(site):
@@ -198,6 +198,7 @@ def test_on_a_slide_the_arrows_move_the_slider_and_a_clicker_turns_the_page(lab,
     for _ in range(3):
         if not slider.is_visible():
             page.keyboard.press("PageDown")
+    assert slider.is_visible()
     slider.press("ArrowRight")
     assert settled_bar_on(page) == (3, "red", False)
     page.keyboard.press("PageDown")

@@ -43,7 +43,7 @@ def draw(steps: list[dict[str, Any]], out: Path) -> None:
         for number, step in enumerate(steps):
             try:
                 result = shell.run_cell(step["code"])
-                if not step["may_fail"]:
+                if not step["may_fail"] or isinstance(result.error_in_exec, KeyboardInterrupt):
                     result.raise_error()
                 for explorer in shown:
                     widget = _described(explorer, step["text"]) | {"step": number}

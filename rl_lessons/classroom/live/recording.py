@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -169,6 +170,8 @@ def _drawn(source: Source, code: list[Step]) -> bytes:
         except subprocess.TimeoutExpired:
             why = f"it ran for over {MINUTES} minutes"
         else:
+            if done.returncode == -signal.SIGINT:  # Ctrl-C reaches it too
+                raise KeyboardInterrupt
             if done.returncode == 0 and zipfile.is_zipfile(out):
                 return out.read_bytes()
             if (error := job.with_suffix(".error")).exists():
