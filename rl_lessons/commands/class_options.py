@@ -32,6 +32,18 @@ def add_class(commands: Any) -> None:
         help="make the HTML slides' sliders move; runs the lessons once, and keeps the frames",
     )  # fmt: skip
 
+    colab = actions.add_parser("colab", help="write editions of the lessons that run on Colab")
+    colab.add_argument("--out", required=True, metavar="DIR")
+    colab.add_argument(
+        "--from", dest="folder", metavar="LESSONS", help="a folder of your notebooks"
+    )
+    colab.add_argument(
+        "--source", required=True, metavar="REQUIREMENT",
+        help="where they install the course from: its name, a wheel's URL or a git URL",
+    )  # fmt: skip
+    colab.add_argument("--url", help="the address that DIR will have, for links between editions")
+    colab.add_argument("--site", metavar="URL", help="the site's address, for links to its pages")
+
     assign = actions.add_parser(
         "assign",
         help="write each student's own problems to DIR/release/ID/",

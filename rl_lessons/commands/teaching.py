@@ -21,7 +21,13 @@ def teach(arguments: argparse.Namespace) -> int:
         raise ValueError(
             "The tools for teaching are not installed. In a clone, run: pip install '.[class]'"
         )
-    actions = {"site": _site, "slides": _slides, "assign": _assign, "grade": _grade}
+    actions = {
+        "site": _site,
+        "slides": _slides,
+        "colab": _colab,
+        "assign": _assign,
+        "grade": _grade,
+    }
     actions[arguments.action](arguments)
     return 0
 
@@ -75,6 +81,14 @@ def _slides(arguments: argparse.Namespace) -> None:
     recordings = record_all(sources, _log) if arguments.live else {}
     sources = [recordings[x.name].with_stills(x) if x.name in recordings else x for x in sources]
     write_slides(out, sources, _log, pages=read_pages(folder), recordings=recordings)
+
+
+def _colab(arguments: argparse.Namespace) -> None:
+    from ..classroom.colab.writing import write_editions
+
+    out = _path(arguments.out)
+    folder = None if arguments.folder is None else _path(arguments.folder)
+    write_editions(out, arguments.source, _log, folder, url=arguments.url, site=arguments.site)
 
 
 def _assign(arguments: argparse.Namespace) -> None:

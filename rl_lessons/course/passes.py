@@ -18,14 +18,17 @@ from .._files import decoded, write_whole
 from .table import LESSONS
 
 FILE = ".rl-lessons-progress.json"
+# An edition for Colab sets this to the lessons' address, with {} for a file's stem, or to "".
+EDITIONS = "RL_LESSONS_EDITIONS"
 _VERSION, _LARGEST = 1, 1_000_000
 _UNSAVED: dict[Path, dict[str, str]] = {}
 
 
 def _folder() -> Path | None:
-    """The working directory, if it holds lessons. A check anywhere else leaves no file."""
+    """The working directory, if it holds lessons or runs an edition. Elsewhere no file is left."""
     with suppress(OSError):
-        if any(path.name.partition("_")[0] in LESSONS for path in Path.cwd().glob("*_*.ipynb")):
+        labels = (path.name.partition("_")[0] for path in Path.cwd().glob("*_*.ipynb"))
+        if EDITIONS in os.environ or any(label in LESSONS for label in labels):
             return Path.cwd()
     return None
 

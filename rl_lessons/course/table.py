@@ -32,6 +32,7 @@ class Lesson:
     question: str
     needs: str
     symptoms: Sequence[str] = ()
+    extra: str | None = None  # of the package, which its edition for Colab installs
 
     def __str__(self) -> str:
         return f"{self.label} · {self.title}"

@@ -1,11 +1,12 @@
 """What a student has done, and what comes next."""
 
+import os
 from collections.abc import Collection, Iterable
 
 from ...drawing.outputs import Page, folded
 from ...experiments.tables import markdown_table
 from ..catalogue import exercises
-from ..passes import passed
+from ..passes import EDITIONS, passed
 from ..table import CORE, LESSONS, START, Lesson
 
 
@@ -17,7 +18,7 @@ def progress() -> Page:
         lists = (
             ", ".join(f"`{n}`" for n in names if (n in done) == which) for which in (True, False)
         )
-        rows.append([lesson.link(), *lists])
+        rows.append([_link(lesson), *lists])
 
     count = f"You have passed {len(done.keys() & exercises())} of {len(exercises())} exercises."
     first, in_core = _next(done, LESSONS.values()), _next(done, [START, *CORE])
@@ -29,10 +30,17 @@ def progress() -> Page:
     return Page(page, summary=f"{count} {following}")
 
 
+def _link(lesson: Lesson) -> str:
+    if (address := os.environ.get(EDITIONS)) is None:
+        return lesson.link()
+    address = address.replace("{}", lesson.file.removesuffix(".ipynb"))
+    return f"[{lesson}]({address})" if address else str(lesson)
+
+
 def _exercises_of(lesson: Lesson) -> list[str]:
     return [name for name, exercise in exercises().items() if exercise.lesson == lesson.label]
 
 
 def _next(done: Collection[str], route: Iterable[Lesson]) -> str | None:
     waiting = ((n, lesson) for lesson in route for n in _exercises_of(lesson) if n not in done)
-    return next((f"`{name}`, in {lesson.link()}" for name, lesson in waiting), None)
+    return next((f"`{name}`, in {_link(lesson)}" for name, lesson in waiting), None)
