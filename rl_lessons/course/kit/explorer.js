@@ -5,6 +5,8 @@ const REPLY_TIMEOUT_MS = 3000;
 const STOPPED = "The kernel that drew this has stopped. Run the cells above, then this one, to move it.";
 const WAITING = "Waiting for the kernel. If no cell is running, run the cells above, then this one.";
 
+const same = (a, b) => String(a) == String(b);
+
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
@@ -79,15 +81,39 @@ function render({ model, el }) {
     replyTimer = null;
     notice.textContent = text;
   };
-  for (const { input, label } of controls) {
+  // One setting at a time goes to the kernel, and then only the latest. Colab would send them all.
+  let awaited = null;
+  let isUnsent = false;
+  let isOverdue = false;
+  const send = () => {
+    const positions = controls.map((control) => control.read());
+    isUnsent = false;
+    if (same(positions, model.get("positions"))) return;
+    [awaited, isOverdue] = [positions, false];
+    replyTimer = setTimeout(() => {
+      setNotice(WAITING);
+      isOverdue = true; // the reply may be lost, so the next move tries again
+    }, REPLY_TIMEOUT_MS);
+    model.set("positions", positions);
+    model.save_changes();
+  };
+  const onDrawn = ({ drawn }) => {
+    if (!awaited || !same(drawn, awaited)) return;
+    awaited = null;
+    setNotice("");
+    if (isUnsent) send();
+  };
+  for (const { input, label, read, show } of controls) {
     input.ariaLabel = label;
     input.oninput = () => {
-      replyTimer ??= setTimeout(() => setNotice(WAITING), REPLY_TIMEOUT_MS);
-      model.set("positions", controls.map((control) => control.read()));
-      model.save_changes();
+      show(read());
+      isUnsent = true;
+      if (!awaited || isOverdue) send();
     };
   }
-  const showPositions = () => controls.forEach((c, i) => c.show(model.get("positions")[i]));
+  const showPositions = () => {
+    if (!isUnsent) controls.forEach((control, i) => control.show(model.get("positions")[i]));
+  };
   const showPicture = () => {
     URL.revokeObjectURL(picture.src);
     picture.src = URL.createObjectURL(new Blob([model.get("picture")], { type: "image/png" }));
@@ -98,7 +124,7 @@ function render({ model, el }) {
   };
   model.on("change:positions", showPositions);
   model.on("change:picture", showPicture);
-  model.on("msg:custom", () => setNotice(""));
+  model.on("msg:custom", onDrawn);
   model.on("comm_live_update", disable); // the widget manager's event for a restart
   showPositions();
   showPicture();

@@ -126,8 +126,10 @@ class Explorer:
         self.view.positions = [self.controls[k].options.index(x) for k, x in values.items()]
 
     def _redraw(self, _change: object = None) -> None:
-        self.view.picture = png(self.render(), compress_level=1)
-        self.view.send({"drawn": True})  # a picture that came out the same is not sent again
+        try:
+            self.view.picture = png(self.render(), compress_level=1)
+        finally:  # the browser waits for this, even if the picture came out the same, or failed
+            self.view.send({"drawn": self.view.positions})
 
     def render(self) -> Image.Image:
         with styled():
@@ -158,5 +160,6 @@ class Explorer:
         data, metadata = still._repr_mimebundle_()
         # A slide crops the footer, and gives the settings as text.
         metadata["explorer"] = {"settings": settings, "height": image.height - MARGIN}
-        view = {"version_major": 2, "version_minor": 1, "model_id": self.view.model_id}
-        return {**data, "application/vnd.jupyter.widget-view+json": view}, metadata
+        # On Colab, the view's metadata names the script that can show it.
+        live, live_metadata = cast(Any, self.view._repr_mimebundle_())
+        return live | data, live_metadata | metadata
