@@ -46,10 +46,10 @@ def draw(steps: list[dict[str, Any]], out: Path) -> None:
                 if not step["may_fail"] or isinstance(result.error_in_exec, KeyboardInterrupt):
                     result.raise_error()
                 for explorer in shown:
-                    widget = _described(explorer, step["text"]) | {"step": number}
+                    widget = _described(explorer, step["text"])
                     for name, frame in _frames(explorer, widget["kept"]):
                         archive.writestr(f"{len(widgets)}/{name}.webp", frame)
-                    widgets.append(widget)
+                    widgets.append(widget | {"step": number})
             except (Exception, SystemExit) as error:
                 why = f"cell {step['cell'] + 1} raised {type(error).__name__}: {error}"
                 raise RuntimeError(why) from error

@@ -96,8 +96,8 @@ def build_site(
             edition = colab and f"{colab}/{quote(notebook.path.name)}"
             _write_notebook(notebook, name, work, recordings.get(notebook.name), edition)
             if notebook.lesson or not notebook.original:
-                links = {"Slides": live and f"../slides/{quote(notebook.name)}.html"}
-                links |= {"Open in Colab": edition}
+                slides = f"../slides/{quote(notebook.name)}.html" if live else None
+                links = {"Slides": slides, "Open in Colab": edition}
                 settings["page_links"][name] = {k: x for k, x in links.items() if x}
         gather(work / "source", notebooks, live=live)
         warnings = write_lectures(work / "html", course, pages, recordings) if live else []
