@@ -47,7 +47,7 @@ def _set_up(source: str, extras: list[str], lessons_at: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             (constraints := Path(folder, "pins.txt")).write_text("\n".join(pins))
             pip = subprocess.run(
-                [sys.executable, "-m", "pip", "install", "-q", "-c", str(constraints), *arguments],
+                [sys.executable, "-m", "pip", "install", "-c", str(constraints), *arguments],
                 env=os.environ | {"PIP_NO_INPUT": "1", "GIT_TERMINAL_PROMPT": "0"},
                 capture_output=True,
                 text=True,

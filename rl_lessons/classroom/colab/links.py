@@ -74,6 +74,8 @@ class Links:
             return self._link(address, words)
         if (data := self._attached(address, attachments) or self._read(address)) is None:
             self.warn(f"Left out {address}: it is missing, not a picture, or over {MAX_MB} MB.")
+        elif data.startswith("data:image/svg"):
+            self.warn(f"Colab will not show {address}, which is an SVG. Save it as a PNG.")
         return data
 
     def _link(self, address: str, words: str) -> str | None:
