@@ -9,10 +9,40 @@ def add_class(commands: Any) -> None:
 
     site = actions.add_parser("site", help="build the course and its manual as a static site")
     site.add_argument("--out", required=True, metavar="DIR")
+    site.add_argument("--from", dest="folder", metavar="LESSONS", help="a folder of your notebooks")
+    site.add_argument(
+        "--live", action="store_true",
+        help="add sliders that move, and the slides; runs the lessons once, and keeps the frames",
+    )  # fmt: skip
+    site.add_argument(
+        "--colab", metavar="URL", help="link exercises to the editions at this address"
+    )
 
     slides = actions.add_parser("slides", help="write live decks, HTML slides and teaching notes")
     slides.add_argument("--out", required=True, metavar="DIR")
-    slides.add_argument("--lessons", nargs="+", metavar="LABEL", help="default: all")
+    slides.add_argument(
+        "--lessons", nargs="+", metavar="LABEL",
+        help="labels, or names of your own notebooks (default: all)",
+    )  # fmt: skip
+    slides.add_argument(
+        "--from", dest="folder", metavar="LESSONS", help="a folder of your notebooks"
+    )
+    slides.add_argument(
+        "--live", action="store_true",
+        help="make the HTML slides' sliders move; runs the lessons once, and keeps the frames",
+    )  # fmt: skip
+
+    colab = actions.add_parser("colab", help="write editions of the lessons that run on Colab")
+    colab.add_argument("--out", required=True, metavar="DIR")
+    colab.add_argument(
+        "--from", dest="folder", metavar="LESSONS", help="a folder of your notebooks"
+    )
+    colab.add_argument(
+        "--source", required=True, metavar="REQUIREMENT",
+        help="where they install the course from: its name, a wheel's URL or a git URL",
+    )  # fmt: skip
+    colab.add_argument("--url", help="the address that DIR will have, for links between editions")
+    colab.add_argument("--site", metavar="URL", help="the site's address, for links to its pages")
 
     assign = actions.add_parser(
         "assign",
