@@ -21,7 +21,7 @@ dependencies:
   - filelock>=3.15
   - loky>=3.5
   - cloudpickle>=3
-  - psutil>=6
+  - psutil>=5.9.5
   - tensorboardx>=2.6.2
   - google-crc32c>=1.5
   - pytest>=8

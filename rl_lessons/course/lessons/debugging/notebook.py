@@ -399,5 +399,7 @@ lesson.hunt()
 
 **Papers.** Henderson et al. (2018), *Deep Reinforcement Learning that Matters*. Engstrom et al. (2020), *Implementation Matters in Deep Policy Gradients*. Huang et al. (2022), *The 37 Implementation Details of Proximal Policy Optimization*. The probe worlds follow Andy Jones's essay (2021), *Debugging RL, Without the Agonizing Pain*.
 
-That is the end of the course. The [start page](00_start_here.ipynb) shows which exercises you have left. After those, try `rl.probe` and `rl.audit` on an agent of your own: one that you wrote before you began, or your [PPO from lesson B2](B2_build_ppo.ipynb).
+Now try `rl.probe` and `rl.audit` on an agent of your own: one that you wrote before you began, or your [PPO from lesson B2](B2_build_ppo.ipynb).
+
+Next: {{ next }}.
 """
