@@ -401,5 +401,5 @@ lesson.hunt()
 
 Now try `rl.probe` and `rl.audit` on an agent of your own: one that you wrote before you began, or your [PPO from lesson B2](B2_build_ppo.ipynb).
 
-Next: {{ next }}.
+Next: {{ next }}
 """
