@@ -338,7 +338,7 @@ if lesson.has_minatar():
 
 # %% [markdown]
 """
-The whole runs are stored. `rl-lessons benchmark breakout-ppo --store` made them. Look at the number of steps: our rolling ball took thousands, and this small game takes hundreds of times as many. Under the curves, the seed with the median score plays an episode.
+The whole runs are stored. `rl-lessons benchmark breakout-ppo --store` made them. Look at the number of steps: our rolling ball took thousands, and this small game takes hundreds of times as many. Under the curves, the seed with the median score plays one episode, which may go much better or worse than its average.
 """
 
 # %%
