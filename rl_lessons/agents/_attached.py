@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import torch
 
-from ..envs._nested import each
+from ..blocks._nested import each
 from ..envs._space_conversion import action_space_of, observation_space_of, stated_channels
 from ._policy import OneSeed
 

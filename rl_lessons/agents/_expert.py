@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from ..blocks._inputs import as_tensor
+from ..blocks._nested import each
 from ..blocks.errors import ShapeError
-from ..envs._nested import each
 from ._job import TrainingJob
 from ._offline import unscaled
 

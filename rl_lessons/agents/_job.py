@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
+from ..blocks._nested import Nested, leaves
 from ..blocks.buffers._fields import Batch
-from ..envs._nested import Nested, leaves
 from ..envs.collector import Collector
 from ._action_scale import ActionScale
 from ._fast.graphs import GraphedUpdate, Update

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ..blocks._devices import upload
+from ..blocks._nested import each
 from ..blocks.buffers._fields import Batch
 from ..envs._episodes import longest_episode, play
-from ..envs._nested import each
 from ..envs.datasets.dataset import Dataset
 from ._job import TrainingJob
 from ._normalizers import ObsMeanStd, normalize_obs

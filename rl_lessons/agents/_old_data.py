@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from ..blocks._devices import moved
+from ..blocks._nested import each
 from ..blocks.buffers._fields import Batch
-from ..blocks.buffers._nesting import mapped
 from ..blocks.buffers.replay import ReplayBuffer
 from ..blocks.errors import ShapeError
 from ..envs.spaces import Space
@@ -24,7 +24,7 @@ def as_replay(job: TrainingJob, buffer: ReplayBuffer, length: int) -> Replay:
     at_once = _IMAGES_AT_ONCE if job.frames else len(buffer)
     for start in range(0, len(buffer), at_once):
         slots = np.arange(start, min(start + at_once, len(buffer)))
-        rows = _converted(job, mapped(lambda x: moved(x, job.device), buffer._gather(slots, names)))
+        rows = _converted(job, each(lambda x: moved(x, job.device), buffer._gather(slots, names)))
         replay.add({name: x.expand(length, job.num_seeds, *x.shape) for name, x in rows.items()})
     return replay
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..blocks._devices import moved
+from ..blocks._nested import Nested, leaves
 from ..blocks.errors import ShapeError
 from ..envs._compound_spaces import MultiDiscrete
-from ..envs._nested import Nested, leaves
 from ..envs._space_conversion import space_from_state
 from ..envs.spaces import Space
 from ._action_scale import ActionScale

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import torch
 from torch import Tensor
 
+from ..blocks._nested import Nested
 from ..blocks.buffers._fields import Batch
-from ..envs._nested import Nested
 from ._gru import Gru
 from ._layers import Mlp
 from ._policy import OneSeed, Policy

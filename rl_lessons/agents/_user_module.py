@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..blocks._nested import Nested, each, leaves
 from ..blocks.errors import ShapeError
 from ..envs._compound_spaces import MultiDiscrete
-from ..envs._nested import Nested, each, leaves
 from ..envs._space_conversion import gymnasium_space
 from ..envs.spaces import Space
 from ._fast.recognition import MlpForm, as_mlp

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.graph import disable_saved_tensors_hooks
 
-from ..envs._nested import Nested, each, leaves
+from ..blocks._nested import Nested, each, leaves
 from ..envs.spaces import Space
 from ._fast.products import pad_single_seed
 from ._fast.recognition import MlpForm

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ._inputs import count
-from .buffers._nesting import mapped
+from ._nested import each
 
 __all__ = ["set_seed_everywhere", "to_numpy"]
 
@@ -20,7 +20,7 @@ def to_numpy(x: Any) -> Any:
     A batch's dicts and tuples stay so. bfloat16, which numpy lacks, becomes float32.
     """
     if isinstance(x, Mapping):
-        return mapped(to_numpy, x)
+        return each(to_numpy, x)
     if isinstance(x, Tensor):
         return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True).copy()
     if isinstance(x, list | tuple):

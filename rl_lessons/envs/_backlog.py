@@ -6,8 +6,8 @@ from collections import deque
 import numpy as np
 import torch
 
+from ..blocks._nested import each, stacked
 from ..blocks.buffers._fields import Batch
-from ._nested import each, stacked
 
 _LEAD = 64
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._nested import leaves
+from ..blocks._nested import leaves
 from ._wrappers import layers
 
 _CHECKED_STEPS = 20

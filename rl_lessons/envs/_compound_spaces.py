@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ._nested import Nested, each, leaves
+from ..blocks._nested import Nested, each, leaves
 from .spaces import Space
 
 _IMPOSSIBLE = -1e30  # a logit. With -inf, the entropy's p log p would be NaN

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ..blocks._devices import upload, widest_float
+from ..blocks._nested import Nested
 from ..blocks.errors import ShapeError
 from ._fast import compiled_step
-from ._nested import Nested
 from ._space_conversion import action_space_of, kinds, observation_space_of, stated_channels
 from .spaces import Space
 from .world import World

@@ -10,10 +10,10 @@ from gymnasium.vector import VectorEnv
 from torch import Tensor
 
 from ..blocks._devices import moved
+from ..blocks._nested import Nested, stacked
 from ._cloning import clone
 from ._copies import Outcome, copy_seed
 from ._ids import make_by_id
-from ._nested import Nested, stacked
 from ._old_gym import OldGym
 from ._space_conversion import action_space_of, observation_space_of, stated_channels
 from ._vector import _Vector

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..blocks._nested import Nested, each
 from ._compound_spaces import MultiBinary, MultiDiscrete, Parts
 from ._images import Image, channel_order
-from ._nested import Nested, each
 from .spaces import Space
 
 _ARRAYS = "Box, Discrete, MultiDiscrete and MultiBinary"

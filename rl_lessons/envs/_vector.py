@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from ._nested import Nested, each, leaves
+from ..blocks._nested import Nested, each, leaves
 from .spaces import Space
 
 

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ..blocks._devices import moved, readable, usable_device
 from ..blocks._inputs import as_tensor, count, widened
+from ..blocks._nested import Nested, each, stacked
 from ..blocks.buffers._fields import Batch
 from ..blocks.errors import ShapeError
 from ._backlog import Backlog
 from ._copies import MOST_COPIES, Copies, Outcome, WorldCopies
-from ._nested import Nested, each, stacked
 from ._wrappers import Statistics, load_statistics, read_statistics
 from .control import CartPole, CartPoleNoVelocity, Pendulum
 from .exact import Corridor, RandomWalk, Treadmill

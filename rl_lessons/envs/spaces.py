@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..blocks._inputs import as_tensor, count
-from ._nested import Nested
+from ..blocks._nested import Nested
 
 __all__ = ["Space"]
 

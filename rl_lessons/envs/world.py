@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..blocks._inputs import count, number
-from ._nested import Nested
+from ..blocks._nested import Nested
 from ._space_conversion import kinds
 from .spaces import Space
 

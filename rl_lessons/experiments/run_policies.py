@@ -16,9 +16,9 @@ from ..agents._language_policy import LanguagePolicy
 from ..agents._policy import OneSeed, Policy
 from ..agents._recurrent_policy import RecurrentPolicy
 from ..blocks._inputs import as_tensor
+from ..blocks._nested import Nested, each, leaves
 from ..blocks.errors import ShapeError
 from ..blocks.interop import to_numpy
-from ..envs._nested import Nested, each, leaves
 from ._signatures import signature
 
 _PYTHON = "{}.{}".format(*sys.version_info)

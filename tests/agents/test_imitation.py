@@ -13,7 +13,7 @@ from torch.testing import assert_close
 import rl_lessons as rl
 from rl_lessons.agents.bc import cloning_loss
 from rl_lessons.agents.td3_bc import td3_bc_loss
-from rl_lessons.envs._nested import each, leaves, stacked
+from rl_lessons.blocks._nested import each, leaves, stacked
 from rl_lessons.experiments.job_training import JobTraining
 from rl_lessons.experiments.runs import _unit
 from tests.agents.cases import weights

@@ -23,7 +23,7 @@ from rl_lessons.agents._job import TrainingJob
 from rl_lessons.agents._layers import Mlp
 from rl_lessons.agents._normalizers import ObsMeanStd
 from rl_lessons.agents._rng import BatchedRng
-from rl_lessons.envs._nested import each, stacked
+from rl_lessons.blocks._nested import each, stacked
 from rl_lessons.envs._space_conversion import action_space_of, observation_space_of
 from rl_lessons.experiments.plans import make_plan
 from tests.agents.cases import CASES, weights

@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rl_lessons.envs._nested import leaves
+from rl_lessons.blocks._nested import leaves
 
 IMAGE = spaces.Box(0, 255, (32, 32, 3), np.uint8)  # which Minari would store as JPEG
 OBSERVATIONS = {

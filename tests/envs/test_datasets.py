@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rl_lessons as rl
-from rl_lessons.envs._nested import each, stacked
+from rl_lessons.blocks._nested import each, stacked
 from tests.agents.imitation_cases import balance
 from tests.envs.recorded import ACTIONS, OBSERVATIONS, Noise, assert_identical, played
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import rl_lessons as rl
+from rl_lessons.blocks._nested import stacked
 from rl_lessons.cli import main
-from rl_lessons.envs._nested import stacked
 from rl_lessons.experiments.sweep_files import read_sweep
 from tests.agents.imitation_cases import CART, balance, made_up
 from tests.envs.recorded import ACTIONS, OBSERVATIONS, Noise, assert_identical, played

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rl_lessons as rl
-from rl_lessons.envs._nested import each, leaves, stacked
+from rl_lessons.blocks._nested import each, leaves, stacked
 from rl_lessons.envs._space_conversion import (
     gymnasium_space,
     observation_space_of,

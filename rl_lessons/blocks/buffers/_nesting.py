@@ -1,11 +1,12 @@
 """Dict and Tuple observations, stored as one column for each part: `obs['image']`, `obs[0]`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
 from torch import Tensor
 
+from .._nested import each
 from ..errors import ShapeError
 
 Layout: TypeAlias = "dict[Any, Layout] | tuple[Layout, ...] | None"
@@ -52,7 +53,7 @@ def _holds_rows(name: str, fields: Mapping[str, Any], longer: str | None) -> boo
     x = fields[name]
     if not all(map(_length, x)) or _shape_of_numbers(x) is not None:
         return True
-    if len({repr(mapped(np.shape, item)) for item in x}) > 1:
+    if len({repr(each(np.shape, item)) for item in x}) > 1:
         return False
     # Alike arrays could be either, so ask another field how many rows there are.
     for other, y in fields.items():
@@ -110,13 +111,3 @@ def joined(name: str, layout: Layout, columns: Mapping[str, Any]) -> Any:
     if isinstance(layout, dict):
         return {key: joined(f"{name}[{key!r}]", inner, columns) for key, inner in layout.items()}
     return columns[name]
-
-
-def mapped(function: Callable[..., Any], *alike: Any) -> Any:
-    """`function` of the arrays that lie in the same place in each, nested as the first is."""
-    first = alike[0]
-    if isinstance(first, Mapping):
-        return {key: mapped(function, *(x[key] for x in alike)) for key in first}
-    if isinstance(first, tuple):
-        return tuple(mapped(function, *items) for items in zip(*alike, strict=True))
-    return function(*alike)

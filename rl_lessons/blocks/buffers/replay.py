@@ -8,9 +8,9 @@ import torch
 
 from .._devices import moved
 from .._inputs import Seed, TensorLike, as_floats, count, generator, number, same_shape
+from .._nested import each
 from ..errors import NotEnoughData, ShapeError
 from ._fields import Batch
-from ._nesting import mapped
 from ._rows import RowStore
 from ._store import rewound_on_error
 
@@ -98,7 +98,7 @@ def sample_mixed(
                     buffer._gather(rng.integers(len(buffer), size=n), buffer._fields.names)
                 )
         order = rngs[0].permutation(batch_size)
-        batch = mapped(lambda *xs: torch.cat([x.to(first.device) for x in xs])[order], *parts)
+        batch = each(lambda *xs: torch.cat([x.to(first.device) for x in xs])[order], *parts)
         if relabel is not None:
             (reward,) = as_floats(relabel=relabel(dict(batch)))
             expected = batch.get("reward", torch.empty(batch_size))

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from ...blocks._inputs import as_tensor, count
+from ...blocks._nested import each, leaves
 from ...blocks.errors import ShapeError
 from .._copies import MOST_COPIES
 from .._episodes import longest_episode, play
-from .._nested import each, leaves
 from ..collector import _RESULTS, Collector, resolved
 from ..to_gymnasium import to_gymnasium
 from ..world import World

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._nested import Nested, each
+from ...blocks._nested import Nested, each
 
 
 def joined(nests: list[Nested]) -> Nested:

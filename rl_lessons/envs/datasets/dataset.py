@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from .._nested import each, leaves
+from ...blocks._nested import each, leaves
 from ._nests import joined, rows_of
 
 __all__ = ["Dataset"]

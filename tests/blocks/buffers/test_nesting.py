@@ -9,7 +9,7 @@ from gymnasium import spaces
 from torch.testing import assert_close
 
 import rl_lessons as rl
-from rl_lessons.blocks.buffers._nesting import mapped
+from rl_lessons.blocks._nested import each
 
 IMAGE, VECTOR = spaces.Box(0, 255, (9, 9, 3), np.uint8), spaces.Box(-1, 1, (2,))
 SPACES = {
@@ -31,11 +31,11 @@ def seen(request):
 
 
 def stacked(rows):
-    return mapped(lambda *column: np.stack(column), *rows)
+    return each(lambda *column: np.stack(column), *rows)
 
 
 def assert_rows(found, seen, index):
-    expected = mapped(lambda x: torch.from_numpy(x)[index], stacked(seen))
+    expected = each(lambda x: torch.from_numpy(x)[index], stacked(seen))
     assert type(found) is type(expected)
     assert_close(found, expected)
 
@@ -58,7 +58,7 @@ def test_rows_go_in_one_by_one_or_together(seen, make, rows, tmp_path):
     assert_rows(batch["obs"], seen, batch["t"])
     assert_rows(batch["next_obs"], seen, batch["t"] + 1)
     assert buffer.sample(2, fields=["obs"]).keys() - {"index", "weight"} == {"obs"}
-    assert_close(mapped(torch.from_numpy, rl.to_numpy(batch)), batch)
+    assert_close(each(torch.from_numpy, rl.to_numpy(batch)), batch)
 
 
 def test_windows_n_steps_and_mixed_batches(seen):
@@ -128,12 +128,12 @@ def test_a_first_add_that_fails_fixes_no_parts_and_dtypes_reach_them():
     with pytest.raises(TypeError, match=r"obs\['mission'\] must be"):
         buffer.add(obs={"a": 0.1, "mission": "go"}, goal=1)
     buffer.add(obs={"a": 0.1, "b": 0.1}, goal={"x": 1})
-    found = mapped(lambda x: x.dtype, buffer.sample(1))
+    found = each(lambda x: x.dtype, buffer.sample(1))
     assert found == {"obs": {"a": torch.float64, "b": torch.float32}, "goal": {"x": torch.float16}}
 
 
 def test_saved_parts_still_open():
     saved = torch.load(Path(__file__).parents[2] / "fixtures/image_buffers_v2.pt")["EpisodeStore"]
     (store := rl.EpisodeStore(2)).load_state_dict(saved)
-    found = mapped(lambda x: x.flatten().tolist(), store.sample_episodes(1)["obs"])
+    found = each(lambda x: x.flatten().tolist(), store.sample_episodes(1)["obs"])
     assert found == {"at": ([1, 2], [3, 4])}

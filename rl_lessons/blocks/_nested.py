@@ -1,6 +1,6 @@
 """Observations of Dict and Tuple spaces, which are arrays nested in dicts and tuples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 Nested: TypeAlias = Any
@@ -11,7 +11,7 @@ def each(function: Callable[..., Any], first: Nested, *others: Nested) -> Nested
     """`function` of the arrays at each place, in the structure of `first`."""
     if isinstance(first, tuple):
         return tuple(each(function, *parts) for parts in zip(first, *others, strict=True))
-    if isinstance(first, dict):
+    if isinstance(first, Mapping):
         return {key: each(function, x, *(y[key] for y in others)) for key, x in first.items()}
     return function(first, *others)
 
