@@ -166,7 +166,7 @@ def test_a_lecturers_notebooks_arrive_without_their_private_cells(tmp_path, few,
         "": f"{SITE}/notebooks/glossary.html#c",
     }
     colours = {"file": "red", "pasted": "green", "tag": "red", "inner": "red"}
-    assert {x["alt"]: x["src"] for x in rendered(week).select("img")[:-1]} == {
+    assert {x["alt"]: x["src"] for x in rendered(week).select("img")} == {
         alt: f"data:image/png;base64,{encoded(png(colour))}" for alt, colour in colours.items()
     }
     for kept in ("data nowhere", "`[code](x.md)` $[a](b)$", "    [indented](x.md)"):
