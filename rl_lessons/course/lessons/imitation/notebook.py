@@ -17,7 +17,7 @@ lesson.opening()
 
 # %% [markdown]
 r"""
-It errs at 2 steps in 100, as promised, and yet it spends 48 of them in the wrong lane. Its first error takes it somewhere that the driver never went, and **nothing in her recordings says how to get back.**
+It errs at 2 steps in 100, as promised, and yet on average it spends 48 of the 100 in the wrong lane. Its first error takes it somewhere that the driver never went, and **nothing in her recordings says how to get back.**
 
 Learning a policy from someone else's actions, with no reward, is **imitation learning**. We will work out exactly what an error costs, and then mend it by changing only which states are in the data.
 
@@ -53,7 +53,7 @@ rl.check("clone_policy", clone_policy)
 """
 Our road has seven lanes, which are the states, and the car starts in the centre, lane 3. The actions 0, 1 and 2 move it one lane left, keep it straight, or move it one lane right. A step **costs 1 if it ends off the centre**. The learner never sees that cost: we use it only to judge the driving.
 
-The expert steers toward the centre from any lane. Here is her policy, and the clone of one demonstration of 100 steps.
+The expert steers toward the centre from any lane. Here is her policy, and the clone of one demonstration of 100 steps. `torch.eye(3)[best]` is her policy as a table, and `lesson.drive` returns the states and actions of one drive.
 """
 
 # %%
@@ -101,7 +101,7 @@ $$\text{cost} \;\le\; \sum_{t=1}^{T} \varepsilon\,t \;=\; \varepsilon\,\frac{T(T
 
 A clone that never steers back comes close to this bound. **Its cost grows with the square of the horizon,** which is known as **compounding error**. A learner that knew what to do in every lane would err just as often, but would be back one step later. It would pay about $\varepsilon T$.
 
-**By hand.** Take $\varepsilon = 0.1$ and two steps. After the first, the clone is off the centre with probability 0.1. After the second, it has either just left, $0.9 \cdot 0.1$, or has failed to swerve back by luck, $0.1 \cdot 0.95$. The cost is $0.1 + 0.185 = 0.285$, and the bound is 0.3.
+**By hand.** Take $\varepsilon = 0.1$ and two steps. After the first, the clone is off the centre with probability 0.1. After the second, it has either just left, $0.9 \cdot 0.1$, or was off already and did not happen to swerve back, $0.1 \cdot 0.95$, since only half of the swerves go the right way. The cost is $0.1 + 0.185 = 0.285$, and the bound is 0.3.
 """
 
 # %%
@@ -109,7 +109,7 @@ lesson.drift()
 
 # %% [markdown]
 """
-**Try** horizons from 10 to 200: each doubling nearly quadruples the cost. Both axes on the right are logarithmic, so the square is a line twice as steep as the blue one. With a higher error rate the orange curve bends away from the bound, but only because the car is then lost nearly all the time, and no step can cost more than 1.
+**Try** horizons from 10 to 200: each doubling nearly quadruples the cost. Both axes on the right are logarithmic, so the square is a line twice as steep as the blue one, which is the learner with labels in every lane. With a higher error rate the orange curve bends away from the bound, but only because the car is then lost nearly all the time, and no step can cost more than 1.
 
 Now put labels in every lane. The error rate is unchanged, and yet the car keeps to the centre, and twice the horizon costs only twice as much.
 
@@ -270,7 +270,7 @@ assert (returns["DAgger"] - returns["cloning"]).mean() > 20
 
 # %% [markdown]
 """
-The same number of labels buys a policy that seldom falls. The clones vary a great deal, with the luck of their one demonstration. Watch the middle seed of each, the clone first.
+With DAgger, the same number of labels buys a policy that seldom falls. The clones vary a great deal, with the luck of their one demonstration. Watch the seed with the middle score of each, the clone first.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -282,7 +282,7 @@ runs["DAgger"].watch(middle["DAgger"])
 
 # %% [markdown]
 """
-Is distribution shift really the cause? Then a clone should disagree with the expert more in its own states than in hers. `rl.Dataset.collect` records a policy's episodes, so we can count both, on episodes that no learner has seen.
+Is distribution shift really the cause? Then a clone should disagree with the expert more in its own states than in hers. `rl.Dataset.collect` records a policy's episodes, so we can count both, on episodes that no learner has seen. (`batched=True` says that the policy takes a batch of observations.)
 """
 
 
@@ -311,7 +311,7 @@ assert _own > 1.2 * _hers
 """
 It does. A test on held-out demonstrations flatters a clone, so **judge it by letting it act.**
 
-The expert steadies the pole in her first few dozen steps, and the rest of a demonstration shows almost nothing but a pole that is already upright. So spend the 500 labels differently: on ten demonstrations, each cut off after 50 steps. The agent `"bc"` clones a recorded data set, and its `steps` are updates.
+The expert steadies the pole in her first few dozen steps, and the rest of a demonstration shows almost nothing but a pole that is already upright. So spend the 500 labels differently: on ten demonstrations, each cut off after 50 steps. The agent `"bc"` clones a recorded data set, and its `steps` are updates. `evaluations` is how often it stops to be scored.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -338,7 +338,7 @@ course.source(rl.agents.bc.cloning_loss, rl.agents.dagger.train)
 
 # %% [markdown]
 """
-Look at `act`. The `action` goes to the environment, the `label` goes to the loss, and they are kept apart. Unlike your loop, this one does not fit afresh in each round. It goes on training one network on batches from all the labels, which is cheaper.
+Most of that is bookkeeping, so look only at `act`. The `action` goes to the environment, the `label` goes to the loss, and they are kept apart. Unlike your loop, this one does not fit afresh in each round. It goes on training one network on batches from all the labels, which is cheaper.
 
 The squared error has a trap of its own. If half of the demonstrations pass a tree on the left and half on the right, the action with the least error is their mean: straight into the tree. Such data needs a policy that can have several peaks.
 

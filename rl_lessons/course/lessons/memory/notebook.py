@@ -16,6 +16,8 @@ lesson.opening()
 
 # %% [markdown]
 """
+On the right is what a memory is worth. A short one fails as soon as the corridor outgrows it.
+
 Real tasks are full of this. A camera shows where a ball is, but not where it is going. A robot puts down a key and walks into the next room. This lesson gives an agent a memory, and shows the three places where training one goes wrong: at an episode's end, at a rollout's start, and in the gradient.
 
 **You need** {{ needs }}. **It takes** about 75 minutes.
@@ -88,7 +90,7 @@ lesson.gates()
 r"""
 **Try** every $z$, with a corridor of 8. A small one forgets the sign. A large one averages it with all the noise, and at 1 nothing gets in. None earns as much as 0.65.
 
-Now turn on the switch, which sets $z = 0$ at the sign alone, and raise $z$ to 1. The sign is written whole, the noise is shut out, and the return is 1 for any corridor. **A memory has to choose when to write.** A share $z$ that may change from step to step is called a **gate**.
+Now turn on the switch, which sets $z = 0$ at the sign alone, and raise $z$ to 1. The sign is written whole, the noise is shut out, and the return is 1 for any corridor. **A memory has to choose when to write.** A share $z$ that may change from step to step is called a **gate**. It is *open* at 0, and shut at 1.
 """
 
 # %%
@@ -110,7 +112,7 @@ $$z = \sigma(W_z\,o_t + U_z\,h_{t-1}) \qquad r = \sigma(W_r\,o_t + U_r\,h_{t-1})
 
 $$x = \tanh(W_x\,o_t + r \odot U_x\,h_{t-1}) \qquad h_t = z \odot h_{t-1} + (1 - z) \odot x$$
 
-The last equation is yours. A second gate, $r$, chooses how much of the old hidden state goes into what is written. PyTorch has this as `nn.GRUCell`. The **LSTM** is an older cell on the same idea, with one more gate.
+The last equation is the one that you have just written. A second gate, $r$ (no reward, here), chooses how much of the old hidden state goes into what is written. PyTorch has one step as `nn.GRUCell`, and a whole run of steps as `nn.GRU`. The **LSTM** is an older cell on the same idea, with one more gate.
 
 How does it learn to open at the sign, when the reward comes many steps later? Run the cell along the steps, which is called *unrolling* it, and they form one deep network. The gradient of the loss at the junction flows back through each $h$ to the step with the sign. That is **backpropagation through time**, and autograd does it unasked. Gates help here too: along the direct path each step multiplies the gradient by $z$, so what is kept can also be learned.
 
@@ -129,7 +131,7 @@ lesson.unrolled()
 r"""
 To learn from a rollout, PPO computes each action's log-probability again, with gradients. So it must compute the hidden states again, just as they were when it acted.
 
-1. **Reset after either flag,** and only in that environment. The flagged step itself still belongs to the old episode.
+1. **Reset after either flag,** terminated or truncated, and only in that environment. The flagged step itself still belongs to the old episode.
 2. **Start from the stored state,** the hidden state that the policy had when these steps began. It is plain data, so the gradient stops there. That is *truncated* backpropagation through time.
 3. **Shuffle sequences, and not steps.** A minibatch holds runs of consecutive steps from one environment, each with its own stored state.
 
@@ -151,7 +153,7 @@ rl.check("unroll", unroll)
 """
 ## Does it learn?
 
-Each of 32 seeds gets a GRU with a hidden state of 8 numbers, and the noisy corridor of 8 steps. An observation is the reading, and a flag that marks the sign. `lesson.rollouts` plays 16 steps at a time, always with a correct memory. The learner takes one policy-gradient step on each rollout, through your `unroll`, and notes how far the first ratio ever gets from 1.
+Each of 32 seeds gets a GRU with a hidden state of 8 numbers, and the noisy corridor of 8 steps. An observation is the reading, and a second number that marks the sign. `lesson.rollouts` plays 16 steps at a time, always with a correct memory. The learner takes one policy-gradient step on each rollout, through your `unroll`, and notes how far the first ratio ever gets from 1. Beside yours run three mistakes: one breaks rule 1, one breaks rule 2, and one detaches the hidden state at every step.
 """
 
 # %%
@@ -203,7 +205,7 @@ assert [_worst < 0.001 for _, _worst in results.values()] == [True, False, False
 """
 The GRU finds the gate for itself, and climbs from a guess's 0.5 toward 1. It is flat at first: until some trace of the sign survives the corridor, there is hardly a gradient to follow. Some seeds wait much longer than others.
 
-The two mistakes with the hidden state **still learn,** if less well, and that is what makes them dangerous. With only one curve on your screen, you would suspect nothing. The first ratio gives both away.
+The two mistakes that break a rule **still learn,** if less well, and that is what makes them dangerous. With only one curve on your screen, you would suspect nothing. The first ratio gives both away.
 
 Detaching is the opposite case. Every value is right, so the ratio is 1, but no gradient reaches the step with the sign, and the agent stays near 0.5. Short sequences do a milder form of the same, since the gradient stops at their start. Make them longer than the wait that you want the agent to bridge.
 
@@ -211,7 +213,7 @@ Detaching is the opposite case. Every value is right, so the ratio is 1, but no 
 
 PPO's stored states are fresh. An agent with a replay buffer draws the windows of [lesson 09](09_sequence_replay.ipynb), which may be thousands of updates old. Zeros are the wrong start for a window in mid-episode, and a stored state was made by weights that have since changed.
 
-**Burn-in** spends a window's first steps on repairing the hidden state: unroll through them with today's weights, and apply the loss only to the rest. For our one-number memory the effect is exact. Two copies that read the same inputs differ only by their starts, and each step multiplies that difference by $z$. Here the stored state comes from an older network, and is 30% too small.
+**Burn-in** spends a window's first steps on repairing the hidden state: unroll through them with today's weights, and apply the loss only to the rest. For our one-number memory the effect is exact. Two copies that read the same inputs differ only by their starts, and each step multiplies that difference by $z$. The dashed copy below starts from zeros, or, if you choose, from a stored state that an older network made, and that is 30% too small.
 """
 
 # %%
@@ -219,13 +221,13 @@ lesson.burn_in()
 
 # %% [markdown]
 r"""
-**Try** more burn-in at $z = 0.8$. Eight steps leave $0.8^8$, a sixth of the error. Then set $z$ to 0.99, and even 16 steps leave 85% of it. **Burn-in restores only what can be seen again.** It would never bring back a sign that came before the window, while a stored state still holds that, if imperfectly. So replay agents often use both.
+**Try** more burn-in at $z = 0.8$. Eight steps leave $0.8^8$, a sixth of the error that the window began with. Then set $z$ to 0.99, and even 16 steps leave 85% of it. **Burn-in restores only what can be seen again.** It would never bring back a sign that came before the window, while a stored state still holds that, if imperfectly. So replay agents often use both.
 
 Lesson 09's warning applies as well. Burn-in makes windows longer, and long windows that stay inside one episode miss the ends. Let them cross, and reset at the flags.
 
 ## The library's version
 
-The agent `"recurrent_ppo"` is lesson 12's, with an encoder and a GRU in front of the actor and the critic. Here are its unrolling, its acting and its values.
+The agent `"recurrent_ppo"` is lesson 12's, with an encoder and a GRU in front of the actor and the critic. Here are its unrolling, its acting and its values. `remember` is one step of the encoder and the cell. For speed, `unroll` splits the cell in two: `from_input` is the $W$ layers, for all the steps at once, and `_update` is the rest.
 """
 
 # %%
@@ -245,7 +247,7 @@ lesson.stored_cartpole()
 
 # %% [markdown]
 """
-With the same 40,000 steps, recurrent PPO's IQM is above 400, of a possible 500, and plain PPO's is below 100. (The training curve is lower because it explores, and because its last 100 episodes reach far back.) Nobody told the GRU about velocities. They show within a few steps, so sequences of 4 are enough.
+After the same 40,000 steps, on the right, recurrent PPO's IQM is above 400, of a possible 500, and plain PPO's is below 100. (The training curve is lower because it explores, and because its last 100 episodes reach far back.) Nobody told the GRU about velocities. They show within a few steps, so sequences of 4 steps, `sequence=4`, are enough.
 
 Here is a shorter run, live. Set `WHOLE = True` for the stored one's steps and seeds.
 """
@@ -259,7 +261,7 @@ run.watch(steps=300)
 
 # %% [markdown]
 """
-A policy with a memory needs care after training too: it must see every observation once, and forget at every reset. So `run.policy[0](obs)` refuses to act. Instead, `attach` wraps a Gymnasium environment, and keeps the hidden state in step with it.
+A policy with a memory needs care after training too: it must see every observation once, and forget at every reset. So `run.policy[0](obs)` refuses to act. Instead, `attach` wraps a Gymnasium environment, and keeps the hidden state in step with it. `env.act()` then gives the policy's action.
 """
 
 # %% tags=["nbval-ignore-output"]

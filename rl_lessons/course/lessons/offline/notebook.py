@@ -45,7 +45,7 @@ lesson.predict()
 
 # %% [markdown]
 r"""
-Below, the couriers' *randomness* is their chance of a random action at each step. We measure *coverage* as the share of all pairs of a cell and an action that the data holds. The *believed* value is the learner's $Q$ for its first action. The *true* value is exactly what its policy earns.
+Below, the couriers' *randomness* is their chance of a random action at each step. We measure *coverage* as the share of all pairs of a cell and an action that the data holds. The *believed* value is the learner's $Q$ for its first action. The *true* value is exactly what its policy earns. The grey band is the route that the policy takes from S.
 """
 
 # %%
@@ -82,9 +82,9 @@ lesson.constraint()
 
 # %% [markdown]
 r"""
-**Try** the weights from 0 to 200. At 0 we have the failure of the opening. At 200 the rewards no longer count, and the policy is a clone of the north courier, who made 12 of the 20 deliveries. In between, the believed value is the true one, and **the policy is better than every episode in its data.**
+**Try** the weights from 0 to 200. At 0 we have the failure of the opening. At 200 the rewards no longer count, and the policy is a clone of the north courier, who made 12 of the 20 deliveries. In between, at 5 or 10, the believed value is the true one, and **the policy is better than every episode in its data.**
 
-It follows one courier as far as J, and the other from there. This is **stitching**, and it comes from bootstrapping: J has one value, whoever arrives there, so the north courier's quick finish is credited to the south courier's quick start. A clone cannot do that. Even a clone of only the best episodes cannot, since all are equally long.
+It follows one courier as far as the junction J, and the other from there. This is **stitching**, and it comes from bootstrapping: J has one value, whoever arrives there, so the north courier's quick finish is credited to the south courier's quick start. A clone cannot do that. Even a clone of only the best episodes cannot, since all are equally long.
 
 Now raise the randomness to 0.7. The constraint has little left to guard against, and a large weight does harm, by tying the learner to poor couriers.
 
@@ -187,17 +187,17 @@ assert rows["truncated"].sum() > rows["terminated"].sum() > 0
 
 # %% [markdown]
 r"""
-Minari is the course's `offline` extra, and nothing else in this lesson needs it. Without the temporary folder, data sets go in `~/.minari/datasets`, where `minari download` puts public ones too.
+Minari is optional (the course's `offline` extra), and nothing else in this lesson needs it. Without the temporary folder, data sets go in `~/.minari/datasets`, where `minari download` puts public ones too.
 
 ## The same cure, for continuous actions
 
-With a continuous action there is no max to take. As in SAC, an actor $\pi(s)$ learns to output the action that a critic rates highest. We use **TD3**, which is SAC with a deterministic actor and no entropy bonus. It keeps the two critics, the lower of which makes the target, and it adds a little noise to the next action there.
+With continuous actions, we cannot try them all to find the max. As in SAC, an actor $\pi(s)$ learns to output the action that a critic rates highest. We use **TD3**, which is SAC with a deterministic actor and no entropy bonus. It keeps the two critics, the lower of which makes the target, and it adds a little noise to the next action there.
 
-An actor that climbs a critic finds its extrapolation errors just as the max did. **TD3+BC** adds lesson 27's cloning loss to the actor's, and changes nothing about the critics:
+An actor that climbs a critic finds its extrapolation errors just as the max did. **TD3+BC** adds lesson 27's behaviour cloning (BC) loss to the actor's, and changes nothing about the critics:
 
 $$L = -\,\alpha\;\frac{\text{mean}\;Q\big(s, \pi(s)\big)}{\text{mean}\,\big|Q\big(s, \pi(s)\big)\big|} \;+\; \text{mean}\,\big(\pi(s) - a\big)^2$$
 
-The means run over a batch of the data's states $s$ and actions $a$. The divisor is a *scale*, which takes out the units of the rewards. It is treated as a constant, with no gradient. The weight now sits on the value, so $\alpha$ works the other way from $w$: 0 is cloning, and a huge $\alpha$ is plain TD3.
+The means run over a batch of the data's states $s$ and actions $a$. The divisor is a *scale*, which takes out the units of the rewards. It is treated as a constant, with no gradient. The weight now sits on the value, so $\alpha$, which is no relation of SAC's temperature, works the other way from $w$: 0 is cloning, and a huge $\alpha$ is plain TD3.
 
 **By hand.** The values are −30 and −10, so the scale is 20. The actor's actions miss the data's by 0.5 and 0.2. With $\alpha = 2.5$ the loss is $2.5 + (0.25 + 0.04)/2 = 2.645$.
 
@@ -225,7 +225,7 @@ rl.check("td3_bc_loss", td3_bc_loss)
 
 # %% [markdown]
 """
-The library's version also takes an axis for seeds, and guards against a scale of 0.
+The library's version also takes an axis for seeds, and guards against a scale of 0. Its docstring's lambda is just α over the scale.
 """
 
 # %%
@@ -254,7 +254,7 @@ assert np.median(agent.scores()) > max(np.median(clone.scores()), clumsy.returns
 
 # %% [markdown]
 """
-The clone learns the mean of the clumsy torques, which is a fifth of the expert's. TD3+BC picks out the torques that helped, and it has never touched the pendulum while learning. Watch the clone, and then TD3+BC.
+The clone learns the mean of the clumsy torques, which is a fifth of the expert's, since the random ones average to 0. TD3+BC picks out the torques that helped, and it has never touched the pendulum while learning. Watch the clone, and then TD3+BC.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -280,7 +280,7 @@ course.compare({name: x["returns"] for name, x in results["clumsy"].items()}, "r
 """
 On the clumsy data, α = 10 beats cloning by far. But plain TD3 does better still: those random torques cover every action, so there is little to guard against.
 
-The expert's data holds one action for each state, and there plain TD3 fails in every seed. So does α = 10. Could you have told from the critics? Here is the mean value of that data's states, as they believe it, and as playing from those states shows it to be.
+The expert's data holds one action for each state, and there cloning and α = 0.3 do well, while plain TD3 fails in every seed. So does α = 10. Could you have told from the critics? Here is the mean value of that data's states, as they believe it, and as playing from those states shows it to be. (Values are discounted, and most of those states are already upright, so they are far nearer 0 than an episode's return.)
 """
 
 # %%
@@ -306,7 +306,7 @@ assert _clumsy["plain TD3"]["returns"] > _clumsy["α = 10"]["returns"] > -350
 r"""
 With α = 0.3 the belief is about right. The two that fail believe that they are *better*, and their true costs are over ten times what they think. It is the opening picture again, with networks.
 
-**No one α suits both data sets.** Narrow data needs a strong constraint, and varied but unskilled data a weak one. The paper uses 2.5 on its walking robots. We chose ours by trying them on the pendulum, which is just what offline RL forbids. How to choose a setting without running it is still an open problem, so plan for a few careful trials on the real thing.
+**No one α suits both data sets.** Narrow data needs a strong constraint, and varied but unskilled data a weak one. TD3+BC's paper uses 2.5 on its walking robots. We chose ours by trying them on the pendulum, which is just what offline RL forbids. How to choose a setting without running it is still an open problem, so plan for a few careful trials on the real thing.
 
 ## Find the bug
 

@@ -49,9 +49,9 @@ assert [lesson.best_return(*lesson.balls(k)) for k in (1, 2)] == [0.25, 1]
 
 # %% [markdown]
 r"""
-Two frames are enough here. Are they always? Suppose that the ball is slow, and moves only once in $m$ steps. A stack of $k$ frames spans $k - 1$ steps, so it catches a move with probability $(k - 1) / m$, or 1 if that is more. Otherwise the agent must guess.
+Two frames are enough here. Are they always? Suppose that the ball is slow, and moves only once in $m$ steps. A stack of $k$ frames spans $k - 1$ steps, so it catches a move with probability $(k - 1) / m$, up to a limit of 1. If it misses, the agent must guess.
 
-**By hand.** With $k = 2$ and $m = 3$, the best return is $\tfrac13 \cdot 1 + \tfrac23 \cdot \tfrac14 = 0.5$.
+**By hand.** With $k = 2$ and $m = 3$, the best return is $\tfrac13 \cdot 1 + \tfrac23 \cdot \tfrac14 = 0.5$. Below, the faded frames are too old to be in the stack.
 """
 
 # %%
@@ -63,7 +63,7 @@ lesson.frames_needed()
 
 ## The same question at every place
 
-An MLP would flatten our stack into 600 numbers, and give each its own weights. What it learns about a ball in one cell then tells it nothing about a ball in the next. Yet the question is the same everywhere: *is the ball here, and was it one cell to the left before?*
+An MLP, the plain network of linear layers that we have mostly used, would flatten our stack into 600 numbers, and give each its own weights. What it learns about a ball in one cell then tells it nothing about a ball in the next. Yet the question is the same everywhere: *is the ball here, and was it one cell to the left before?*
 
 A **convolution** asks one question at every place. It has a small block of weights, called a **convolution kernel**, or just a kernel. It lays the kernel on a patch of the picture, multiplies each weight by the number under it, and adds up the products. Then it moves along, and does so again with the *same* weights. The results form a new picture, a **feature map**, which is large wherever the patch looks like the kernel.
 
@@ -75,15 +75,15 @@ lesson.sliding()
 
 # %% [markdown]
 r"""
-**Try** moving the ball's column. The 2 moves with it, and no weight has changed. Now let the ball roll another way. Each of the kernel's two weights still meets the ball somewhere, but never both at once, so the largest number is 1.
+**Try** moving the ball's column. The 2 moves with it, and no weight has changed. Now let the ball roll another way. Each of the kernel's two 1s still meets the ball somewhere, but never both at once, so the largest number is 1.
 
-So the largest number in the map answers our question, wherever the ball is. Keeping only the largest is called **max pooling**. Four kernels and max pooling would play this game perfectly.
+So the largest number in the map answers our question, wherever the ball is. Keeping only the largest is called **max pooling**. Four kernels, one for each heading, and max pooling would play this game perfectly.
 
 In symbols, for an image $x$ and a kernel $w$, the feature map in row $i$ and column $j$ is
 
 $$y_{i,j} = \sum_{c,\,u,\,v} w_{c,u,v}\; x_{c,\; di + u,\; dj + v}$$
 
-Here $c$ runs over the channels, and $u$ and $v$ over the kernel's rows and columns. The **stride** $d$ is how many pixels the kernel moves at a time. A stride of 2 halves the map's height and width, which is how a network shrinks a large picture.
+Here $c$ runs over the channels, and $u$ and $v$ over the kernel's rows and columns. The **stride** $d$ is how many pixels the kernel moves at a time. A stride of 2 roughly halves the map's height and width, which is how a network shrinks a large picture.
 
 **By hand.** Take one channel with the rows (1, 2, 3), (4, 5, 6) and (7, 8, 9), and a kernel with the rows (1, 0) and (0, −1). In the top left corner it gives $1 - 5 = -4$. With a stride of 1 it fits in two places across and two down, so the map is 2 by 2.
 """
@@ -101,7 +101,7 @@ rl.check("convolve", convolve)
 
 # %% [markdown]
 """
-Here is your function as a player, with the widget's four kernels. It picks the heading whose feature map has the largest number.
+Here is your function as a player, with those four kernels. It picks the heading whose feature map has the largest number.
 """
 
 # %%
@@ -184,7 +184,7 @@ rl.check("network_input", network_input)
 """
 ## Does it matter?
 
-An episode has one step, so DQN's target is just the reward. The learner tries random actions, and fits $Q$ to what they pay. Every so often we score its greedy policy exactly, on all 144 cases. `lesson.side_by_side` makes a network for each of 16 seeds, and runs them together.
+An episode has one step, so DQN's target is just the reward. The learner tries random actions, and fits $Q$ to what they pay. Every so often we score its greedy policy exactly, on all 144 cases. `lesson.side_by_side` makes a network for each of 16 seeds, and a function `q` that runs them all together.
 """
 
 # %%
@@ -237,7 +237,7 @@ assert episodes[-1] < 2000
 
 # %% [markdown]
 """
-**The CNN all but masters the game in under 2,000 episodes.** Every episode teaches its kernels about every cell. The MLP sees the same pictures, with forty times as many weights, and has hardly left guessing behind: it must learn the cells one by one.
+**The CNN all but masters the game in under 2,000 episodes.** Every episode teaches its kernels about every cell. The MLP sees the same pictures, with forty times as many weights, and has hardly left guessing behind (its curve lies under that for one frame): it must learn the cells one by one.
 
 With one frame, every seed earns exactly 0.25, as we worked out. The other two mistakes lose no information, so their best possible return is still 1. They raise no error either. After `reshape`, a good network learns so badly that you might blame the algorithm. Without the division it is a lottery: many seeds get stuck, but some do well, so a single run may hide the mistake.
 
@@ -281,7 +281,7 @@ rl.check("stack_at", stack_at)
 
 A real buffer has more traps. When it is full, the newest frames overwrite those that the oldest stacks still need. An episode's last `next_obs` is no step's `obs`. And several environments may take turns to add their steps.
 
-`rl.ReplayBuffer` avoids them all by assuming nothing about the order. It cuts each image into its channels, and asks of each: *have I got these very bytes already?* A row then holds only ids, the channels' places in the store, and a channel is dropped when no row needs it. `crc32` makes a *checksum*, a short number that is the same for the same bytes, by which to look them up.
+`rl.ReplayBuffer` avoids them all by assuming nothing about the order. It cuts each image into its channels, and asks of each: *have I got these very bytes already?* A row then holds only ids, the channels' places in the store, and a channel is dropped when no row needs it. `crc32` makes a *checksum*, a short number that is the same for the same bytes, by which to look them up. Each *record* below is one channel's bytes.
 """
 
 # %%
@@ -325,7 +325,7 @@ The *trail* marks where the ball was a step ago. It does the work of a second fr
 
 `rl.train` sees that the observation is an image, finds its channel order, scales it, and builds a CNN. For pictures this small, that is 16 kernels of 3 by 3, as ours was, and then a layer of 128 units. **It has no max pooling,** because here it matters *where* the ball is. Pooling over the whole map would throw that away.
 
-MinAtar is the course's `pixels` extra, and `%pip install minatar` in a cell adds it. Without it, the cells that play say so, and the rest still run. This run of PPO is live, and far too short to learn much. **Set `FULL = True`** to train one seed for as long as it needs, which takes a few minutes.
+MinAtar is optional (the course's `pixels` extra), and `%pip install minatar` in a cell adds it. Without it, the cells that play say so, and the rest still run. This run of PPO is live, and far too short to learn much. **Set `FULL = True`** to train one seed for as long as it needs, which takes a few minutes.
 """
 
 # %% tags=["nbval-ignore-output"]
