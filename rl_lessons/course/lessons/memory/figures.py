@@ -30,7 +30,7 @@ def _arrow(ax: Axes, start: tuple[float, float], end: tuple[float, float]) -> No
 
 
 def opening() -> Picture:
-    """The T-maze, and the best that can be done in it with each kind of memory."""
+    """The T-maze, and the best that can be done in it with a whole memory and a short one."""
     lengths = range(9)
 
     def draw(left: Axes, right: Axes) -> None:
@@ -44,7 +44,6 @@ def opening() -> Picture:
         for stack, name, colour, line in (
             (math.inf, "remembers all", EXACT, "-"),
             (5, "last 5 observations", RIGHT, "o"),
-            (1, "no memory", WRONG, "--"),
         ):
             returns = [best_return(1, 1.0, n, stack) for n in lengths]
             right.plot(lengths, returns, line, color=colour, label=name, markersize=9)
@@ -54,7 +53,7 @@ def opening() -> Picture:
         {**BARE, "xlim": (-1.8, 5.8), "ylim": (-0.7, 4.7), "title": "two episodes of the T-maze"},
         xy("length of the corridor", (-0.3, 8.3), "best possible return", (0, 1.08)),
         alt="Two T-shaped mazes, with a sign at the foot that points to the prize. The best return "
-        "is 1 with a memory and 0.5 without. Five observations do only up to a corridor of 3.",
+        "is 1 with a whole memory. Five observations earn that only up to a corridor of 3.",
         height=4.2,
     )
 
@@ -158,6 +157,7 @@ def burn_in() -> Explorer:
         first, colours = FIRST_TRAINED - steps, {"zeros": WRONG, "stored state": RIGHT}
         left.axvspan(FIRST_TRAINED, 31, color=FAINT, alpha=0.3, lw=0, label="the loss")
         left.plot(compute.replayed(keep), color=EXACT, label="true")
+        left.plot([], [], ".--", color=FAINT, label="replayed")
         left.plot(
             range(first, 32),
             compute.replayed(keep, first, _STARTS[start]),
