@@ -43,6 +43,19 @@ def test_a_deck_reads_from_the_back_row(screen, tmp_path, label):
     assert page_faults(screen, write_page(LESSONS[label], tmp_path)) == []
 
 
+def test_a_covers_title_does_not_break_at_a_hyphen(screen, tmp_path):
+    screen.goto(write_page(LESSONS["F4"], tmp_path).as_uri())
+    tops = screen.evaluate("""() => {
+        const texts = document.createTreeWalker(document.querySelector("h2"), NodeFilter.SHOW_TEXT);
+        while (texts.nextNode() && !texts.currentNode.data.includes("Q-learning"));
+        const range = new Range(), text = texts.currentNode, at = text.data.indexOf("Q-learning");
+        range.setStart(text, at);
+        range.setEnd(text, at + "Q-learning".length);
+        return [...range.getClientRects()].map((box) => box.top);
+    }""")
+    assert len(set(tops)) == 1
+
+
 def test_that_check_notices_what_is_wrong(screen, tmp_path):
     picture = (
         "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='1000' height='700'/>"

@@ -35,9 +35,9 @@ def written(out, *labels, **options):
     return "\n".join(printed)
 
 
-def slide(tmp_path, text):
+def slide(tmp_path, text, source=GAE):
     (path := tmp_path / "slides.md").write_text(f"## A title\n{text}", "utf-8")
-    lesson = passages(GAE.notebook)
+    lesson = passages(source.notebook)
     (script,) = read_script(path, lesson)
     return soup(rendered(script, dict(enumerate(lesson)), Showing(tmp_path)).body)
 
@@ -74,6 +74,19 @@ def test_code_is_quoted_by_ranges_from_a_cell_or_the_library(tmp_path):
 def test_a_table_is_quoted_in_part(tmp_path):
     page = slide(tmp_path, '@table "final error" :: rows 3 :: columns 1 4')
     assert [x.text for x in page.select("td")] == ["mistake: one done flag", "higher"]
+
+
+def test_a_report_is_quoted_by_ranges_and_never_with_its_fold(tmp_path):
+    def shown(ranges=""):
+        return slide(tmp_path, f"@output def hasty_return {ranges}", source_of(LESSONS["00"]))
+
+    lines = shown(":: Wrong on :: expected .. got").text.splitlines()
+    assert [line.split()[0] for line in lines] == ["Wrong", "...", "expected", "got"]
+    for page in shown(), shown(":: known mistake .. got"):
+        assert "Hint:" in page.text
+        assert "Why" not in page.text
+    with pytest.raises(ValueError, match="No line holds"):
+        shown(":: counts in full")
 
 
 def test_a_stills_settings_are_text_and_its_footer_is_cropped(tmp_path):
@@ -113,6 +126,24 @@ def test_all_the_prose_and_teaching_notes_are_speaker_notes():
     widget = soup(notes["The worse the critic, the higher the best λ"]).text
     assert "Try raising the critic's error" in widget
     assert "lesson.bias_and_variance(): raise" in widget
+
+
+@pytest.mark.parametrize(
+    ("label", "note", "title"),
+    [
+        ("12", "importance sampling from", "Many steps on one batch"),
+        ("12", "Where do the ratios end up?, ", "Predict"),
+        ("12", "Then what does stop", "The KL says"),
+        ("12", "When it doesn't matter", "Take away"),
+        ("F4", "All that the agent can do, ", "All that the agent can do"),
+        ("F4", "return_crosses_episodes", "Monte Carlo averages"),
+    ],
+)
+def test_a_note_follows_the_lessons_form_before_its_words(label, note, title):
+    source = source_of(LESSONS[label])
+    slides = composing.compose(source, Showing(source.path.parent))
+    (found,) = (x.title for x in slides if note in soup("".join(x.notes)).text)
+    assert found.startswith(title)
 
 
 def test_a_lesson_with_no_deck_gets_slides_from_its_cells(monkeypatch):

@@ -33,9 +33,18 @@ def plain_page(title: str, markup: str) -> str:
 
 def _section(slide: Slide, number: int, count: int) -> str:
     footer = _KEYS if number == 1 and slide.kind == "cover" else f"{number} / {count}"
+    title = _with_whole_words(slide.title) if slide.kind == "cover" else slide.title
     return (
-        f'<section class="{slide.kind}"><h2>{slide.title}</h2><div class="body">{slide.body}</div>'
+        f'<section class="{slide.kind}"><h2>{title}</h2><div class="body">{slide.body}</div>'
         f"<footer>{footer}</footer><aside hidden>{''.join(slide.notes)}</aside></section>\n"
+    )
+
+
+def _with_whole_words(markup: str) -> str:
+    """A browser would end a line at the hyphen of "Q-learning"."""
+    tag_or_word = r"<[^>]*>|([^\s<>]+-[^\s<>]+)"
+    return re.sub(
+        tag_or_word, lambda x: f'<span class="word">{x[1]}</span>' if x[1] else x[0], markup
     )
 
 

@@ -12,6 +12,8 @@ from .quizzes import unfolded
 from .script import Written
 from .showing import markdown_of
 
+_GOES_ON = re.compile(r"Then (?!what|why|how)")  # a question starts something new
+
 
 class Placing:
     """`owners[i]` is the slide of the lesson's passage i. `homes[n]` is the paragraph that slide n
@@ -34,6 +36,7 @@ class Placing:
         }
         self.homes = [max(prose, key=lambda i: fit[i][n]) for n in range(len(slides))]
         owners = {i: scores.index(max(scores)) for i, scores in fit.items()}
+        owners |= _by_form(lesson, prose, len(slides))
         for n, slide in enumerate(slides):
             owners |= {x.passage: n for x in slide.items if x.passage is not None}
             pinned = (x.passage for x in slide.items if x.kind == "prose")
@@ -42,7 +45,7 @@ class Placing:
             above = max((j for j in range(i) if lesson[j].is_code), default=i)
             if lesson[i].text.startswith("**Try") and above in owners:
                 owners[i] = owners[above]
-            elif lesson[i].text.startswith("Then") and i - 1 in owners:
+            elif _GOES_ON.match(lesson[i].text) and i - 1 in owners:
                 owners[i] = owners[i - 1]
         self.ends = [max(x.quoted or [home]) for x, home in zip(slides, self.homes, strict=True)]
         self.owners: list[int] = []
@@ -78,16 +81,39 @@ class Placing:
             if start is None:
                 slide = self._slide_for(f"{section} {advice}")
             else:
-                slide = self.owners[min(start + 1, len(self.owners) - 1)]
+                slide = self._first_slide_of(start)
             yield slide, f"**{section}, {minutes} min.** {advice}"
 
+    def _first_slide_of(self, start: int) -> int:
+        """Its first paragraph's, unless the cells that the slides quote say otherwise."""
+        first = self.owners[min(start + 1, len(self.owners) - 1)]
+        first += max(self._slides[first].quoted, default=start) < start
+        after = range(start + 1, len(self._lesson))
+        section = set(
+            itertools.takewhile(lambda i: not self._lesson[i].text.startswith("## "), after)
+        )
+        quoting = (n for n, slide in enumerate(self._slides) if section & set(slide.quoted))
+        return min([first, *quoting, len(self._slides) - 1])
+
     def _slide_for(self, text: str) -> int:
+        if mistake := re.match(r"`\w+` in `(\w+)`", text):  # it goes where its exercise is set
+            for i, passage in enumerate(self._lesson):
+                if passage.is_code and f'course.exercise("{mistake[1]}")' in passage.text:
+                    return self.owners[i]
         call = re.match(r"`(lesson\.\w+\()", text)
         for n, slide in enumerate(self._slides):
             if call and any(call[1] in self._lesson[i].text for i in slide.quoted):
                 return n
         scores = self._likeness(text)
         return scores.index(max(scores))
+
+
+def _by_form(lesson: list[Passage], prose: list[int], count: int) -> dict[int, int]:
+    """Every lesson says first what it needs, and ends with what to take away. These paragraphs
+    touch on all of it, so their words would scatter them."""
+    end = next((i for i, x in enumerate(lesson) if x.text == "## Take away"), len(lesson))
+    needs = [i for i in prose if re.match(r"\W*You need", lesson[i].text)][:1]
+    return dict.fromkeys(needs, 0) | {i: count - 1 for i in prose if i > end}
 
 
 def _all_text(slide: Written, lesson: list[Passage]) -> str:

@@ -1,5 +1,6 @@
 """A written slide as HTML, with what it quotes from the lesson's cells."""
 
+import html
 import re
 import textwrap
 from collections.abc import Mapping
@@ -186,9 +187,18 @@ def _result(item: Item, passage: Passage, showing: Showing) -> str:
     if lines := [line for output in cell.outputs for line in printed(output)]:
         return listing(_chosen(lines, item.options), "text")
     report = "".join(output.get("data", {}).get("text/html", "") for output in cell.outputs)
-    if not (text := safe(report) or showing.prose(quizzes.unfolded(markdown_of(cell)))):
+    text = safe(report) or showing.prose(markdown_of(cell))
+    if not (text := re.sub(r"(?s)<details>.*?</details>", "", text).strip()):
         raise ValueError("That cell prints nothing.")
-    return text
+    return listing(_chosen(_plain_lines(text), item.options), "text") if item.options else text
+
+
+def _plain_lines(markup: str) -> list[str]:
+    """A report's own text/plain will not do, since it spells out what the folds hide."""
+    markup = re.sub(r"</t[dh]>\s*(?=<t[dh])", "  ", markup)
+    markup = re.sub(r"(<br ?/?>|<pre[^>]*>|</(pre|div|p|li|tr)>)\n?", "\n", markup)
+    lines = html.unescape(re.sub(r"<[^>]*>", "", markup)).splitlines()
+    return "\n".join(textwrap.fill(x, 90, subsequent_indent="  ") for x in lines).splitlines()
 
 
 def _part_of(table: str, options: list[str]) -> str:
