@@ -183,7 +183,14 @@ def drifting() -> Explorer:
 
     return Explorer(
         draw,
-        xy("pull", (0, DRIFT_STEPS), "value", (-4, 4), title="one arm, pulled every time"),
+        xy(
+            "pull",
+            (0, DRIFT_STEPS),
+            "value",
+            (-4, 4),
+            xticks=range(0, DRIFT_STEPS + 1, 500),
+            title="one arm, pulled every time",
+        ),
         {**_settings("step size", [*names.values()], 1.2), "title": "agents with ten such arms"},
         controls={
             "drift": notches("drift", compute.DRIFTS, compute.DRIFTS[-1]),

@@ -12,7 +12,7 @@ from rl_lessons.course.kit.panels import xy
 from rl_lessons.course.lessons.mdps.compute import MOVES, gridworld
 from rl_lessons.course.lessons.mdps.grids import draw_policy, draw_values, grid_panel
 from rl_lessons.drawing.outputs import Picture
-from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, picture
+from rl_lessons.drawing.style import EXACT, FAINT, RIGHT, WRONG, Panel, picture
 from rl_lessons.envs.values import optimal_values, policy_values
 
 from . import compute
@@ -24,6 +24,11 @@ _HOLES, _LAKE_GOAL = [5, 7, 11, 12], 15
 @functools.cache
 def _best(gamma: float) -> Tensor:
     return optimal_values(gridworld(gamma))
+
+
+def _wide_grid(title: str) -> Panel:
+    """Square cells would leave no room between a number and the arrows beside it."""
+    return {**grid_panel(title), "aspect": "auto"}
 
 
 def opening() -> Picture:
@@ -70,7 +75,7 @@ def improvement() -> Explorer:
 
     return Explorer(
         draw,
-        grid_panel("the policy, and its values"),
+        _wide_grid("the policy, and its values"),
         xy("the 25 cells, from worst to best", (-1, 25), "value", (-11, 26), xticks=[]),
         controls={
             "done": slider("improvements", 0, 7, 1, 2),
@@ -102,7 +107,7 @@ def sweeps() -> Explorer:
 
     return Explorer(
         draw,
-        grid_panel("$V$, and its greedy policy"),
+        _wide_grid("$V$, and its greedy policy"),
         xy("sweeps, k", (-1, last + 1), "distance from $V^*$", (1e-3, 400), yscale="log"),
         controls={
             "done": slider("sweeps", 0, last, 1, 3),
@@ -139,7 +144,7 @@ def shaping() -> Explorer:
 
     return Explorer(
         draw,
-        grid_panel("optimal, with the bonus"),
+        _wide_grid("optimal, with the bonus"),
         xy("steps from the goal", (8.5, 0.5), "value without the bonus", (-0.06, 1.06)),
         controls={
             "kind": choice("bonus", BONUSES),

@@ -38,7 +38,7 @@ def opening() -> Picture:
         for ax, charger, seed in zip(axes, (OLD, NEW), (0, 1), strict=True):
             share = compute.visits(charger, None, seed).sum(1)
             _floor(ax, np.zeros(len(share)))
-            ax.scatter(_COLUMN, _ROW - 0.12, s=1300 * share, color=RIGHT, linewidths=0)
+            ax.scatter(_COLUMN, _ROW - 0.18, s=850 * share, color=RIGHT, linewidths=0)
 
     panel = {**_MAP, "xlabel": "a dot's area is the time spent in its cell"}
     return picture(

@@ -89,6 +89,8 @@ def objective() -> Explorer:
             ax.axvspan(1 - clip, 1 + clip, **_BAND)
             ax.plot(grid, unclipped, color=EXACT, linewidth=1.2, label="unclipped")
             ax.plot(grid, curve, color=colour, linewidth=3)
+            ax.plot([], [], color=RIGHT, linewidth=3, label="PPO")
+            ax.plot([], [], color=WRONG, linewidth=3, label="a mistake")
             ax.plot(ratio, point, "o", color=colour, markersize=10)
         effect = "is silent" if here[1] == 0 else f"pulls {'up' if here[1] > 0 else 'down'}"
         return f"Objective {here[0] + 0:+.2f}, slope {here[1] + 0:+.2f}: this sample {effect}."

@@ -14,7 +14,7 @@ from rl_lessons.experiments.statistics import interval
 from . import compute
 from .compute import CAREFUL_ROUTE, COLUMNS, EPSILONS, GOAL, ROWS, STAGES, START, TD_STEP_SIZES
 
-_MAP = {**BARE, "xlim": (-0.6, COLUMNS - 0.4), "ylim": (ROWS - 0.4, -0.6), "aspect": "equal"}
+_MAP = {**BARE, "xlim": (-0.6, COLUMNS - 0.4), "ylim": (ROWS + 0.2, -0.6), "aspect": "equal"}
 _COLOURS = {"SARSA": OTHER, "Q-learning": RIGHT}
 
 
@@ -28,8 +28,8 @@ def _draw_cliff(ax: Axes) -> None:
     ax.vlines(np.arange(COLUMNS + 1) - 0.5, -0.5, ROWS - 0.5, color=FAINT, linewidth=0.7)
     ax.add_patch(Rectangle((0.5, ROWS - 1.5), COLUMNS - 2, 1, color="#555555", zorder=2))
     ax.text(5.5, ROWS - 1, "the cliff: −100", color="white", ha="center", va="center")
-    for x, letter in ((-0.3, "S"), (COLUMNS - 0.7, "G")):
-        ax.text(x, ROWS - 0.72, letter, weight="bold", ha="center", va="center")
+    for x, letter in ((0, "S"), (COLUMNS - 1, "G")):  # under the grid, where no route runs
+        ax.text(x, ROWS - 0.35, letter, weight="bold", ha="center", va="top")
 
 
 def opening() -> Picture:
@@ -54,7 +54,7 @@ def opening() -> Picture:
         },
         alt="A grid with a cliff between the start and the goal. A random walker scribbles about "
         "near the start. After learning, it walks straight along the edge of the cliff.",
-        height=2.2,
+        height=2.4,
     )
 
 
@@ -103,7 +103,7 @@ def routes() -> Explorer:
             *_places(cells), *arrows, pivot="mid", angles="xy", scale_units="xy", scale=1, zorder=3
         )
         left.plot(*_places(route), color=colour, linewidth=7, alpha=0.6)
-        right.plot(Q[edge].max(1), "o", color=colour)
+        right.plot(Q[edge].max(1), "o", color=RIGHT, label="learned")
         right.plot(optimal[edge], color=EXACT, linewidth=1.5, label="exact V*")
         if route[-1] != GOAL:
             return f"{learner}'s greedy policy does not reach the goal."

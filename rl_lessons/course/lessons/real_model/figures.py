@@ -149,7 +149,8 @@ def training(reward: str = "exact") -> Explorer:
     return Explorer(
         draw,
         xy("step", (0.7, len(paid) + 0.3), "mean over the step", (0, top), xticks=steps[1::2]),
-        {**BARE, "xlim": (0, 1), "ylim": (17.2, -0.7), "title": title},
+        # The last rows run on below the panel, beside the curves' legend.
+        {**BARE, "xlim": (0, 1), "ylim": (13.5, -0.7), "title": title},
         controls={"step": slider("step", 1, len(paid), 1, 2 if reward == "exact" else len(paid))},
         alt=f"The mean {reward} reward at each step of a real run, and the sixteen completions of "
         "one step, each with its advantage.",

@@ -148,7 +148,7 @@ lesson.three_answers()
 
 # %% [markdown]
 r"""
-**Try** lowering $\beta$ from 10. The policy first takes the cheap gain, from poor to good. A rare answer costs more KL, so the hack comes later. Then give the hack a score of only 1.2. The fall is put off, but it has begun by the end: any score above the good answer's wins once $\beta$ is small enough. With a score of 0.5 for the hack, the proxy is still wrong, and it does no harm. **An optimizer seeks out the errors that are too high, and ignores the rest.**
+**Try** lowering $\beta$ from 10. The policy first takes the cheap gain, from poor to good. A rare answer costs more KL, so the hack comes later. Then give the hack a score of only 1.2. The fall is put off, but it has begun by the end: any score above the good answer's wins once $\beta$ is small enough. With a score of 0.5 for the hack, the proxy is still too high, and it does no harm. **An optimizer seeks out the errors that put a bad answer above the good one.**
 
 Earning a high reward in a way that its designer did not intend is **reward hacking**. Pushing on a proxy until the true reward falls is **over-optimization**.
 

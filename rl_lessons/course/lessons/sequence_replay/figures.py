@@ -110,8 +110,8 @@ def beliefs() -> Explorer:
             "risk": notches("risk a step", [0, 0.01, 0.02, 0.05, 0.1], 0.05),
             "sampler": choice("windows", compute.SAMPLERS),
         },
-        alt="In windows that stay inside one episode, the ice seems far safer than it is in "
-        "every cell, so the learned values lie far above the exact ones.",
+        alt="In windows that stay inside one episode, the ice seems safer than it is in every "
+        "cell but the last, so the learned values lie far above the exact ones.",
     )
 
 

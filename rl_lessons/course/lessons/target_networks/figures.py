@@ -135,8 +135,10 @@ def luckiest() -> Explorer:
         places = (np.arange(actions) + 0.5) / actions
         left.axhline(0, color=EXACT, linewidth=1.5, label="exact")
         left.plot(places, target[0], "o", color=FAINT, label="target network")
-        left.plot(places[target[0].argmax()], target[0].max(), "o", color=WRONG, markersize=10)
-        left.plot(places[online[0].argmax()], double[0], "o", mfc="none", color=RIGHT, ms=16, mew=2)
+        best, chosen = places[target[0].argmax()], places[online[0].argmax()]
+        left.plot(best, target[0].max(), "o", color=WRONG, markersize=10, label="the max")
+        ring = "online network's choice"
+        left.plot(chosen, double[0], "o", mfc="none", color=RIGHT, ms=16, mew=2, label=ring)
         for label, found, colour in ("max", target.max(1), WRONG), ("double", double, RIGHT):
             shares = np.histogram(found, edges)[0] / len(found)
             right.stairs(shares, edges, color=colour, linewidth=2, label=label)

@@ -281,7 +281,7 @@ for mode in AutoresetMode:
         print(f"  row {row}: {obs[0]} -> {next_obs[0]}", end="")
         print(f"  reward {reward[0]:.0f}  truncated {truncated[0]}{note}")
         obs = next_obs
-        if mode is AutoresetMode.DISABLED and truncated.any():
+        if mode is AutoresetMode.DISABLED and (terminated | truncated).any():
             obs, _ = envs.reset(options={"reset_mask": terminated | truncated})
 
 # %% [markdown]
