@@ -179,7 +179,8 @@ else:
     print('Minari is not installed, so nothing was written. Run: %pip install "minari[hdf5]"')
 
 rows = data.transitions()
-print(f"{len(data)} steps: {rows['terminated'].sum()} terminated, {rows['truncated'].sum()} truncated")
+terminations, truncations = rows["terminated"].sum(), rows["truncated"].sum()
+print(f"{len(data)} steps: {terminations} terminated, {truncations} truncated")
 
 # %% tags=["assertions"]
 assert all((rows[name] == in_pieces[0][name]).all() for name in rows)

@@ -213,15 +213,17 @@ def learn(make, inputs):
 # %% tags=["nbval-ignore-output"]
 prepare = course.yours("network_input", network_input)
 inputs = prepare(stacks).float()
+reshaped = course.mistake("network_input", "reshaped_not_permuted")
 results = {
     "CNN, two frames": learn(cnn, inputs),
     "MLP, two frames": learn(mlp, inputs),
     "mistake: one frame": learn(cnn, prepare(stacks[:, 1:]).float()),
-    "mistake: reshape": learn(cnn, course.mistake("network_input", "reshaped_not_permuted")(stacks)),
+    "mistake: reshape": learn(cnn, reshaped(stacks)),
     "mistake: 0 to 255": learn(cnn, course.mistake("network_input", "not_scaled")(stacks)),
 }
 episodes = batch * torch.arange(20, updates + 1, 20)
-course.curves(results, x=episodes, xlabel="episodes", ylabel="greedy policy's return", ylim=(0, 1.05))
+axes = {"xlabel": "episodes", "ylabel": "greedy policy's return", "ylim": (0, 1.05)}
+course.curves(results, x=episodes, **axes)
 
 # %% tags=["nbval-ignore-output"]
 course.compare({name: returns[:, -1] for name, returns in results.items()}, "final return")
@@ -367,8 +369,9 @@ def suspect_stack(places):
 
 # %% tags=["nbval-ignore-output"]
 suspected = torch.stack([suspect_stack(places) for places in lesson.paths(frames=2)[0]])
-both = {"ours": results["CNN, two frames"], "mistake: suspect": learn(cnn, prepare(suspected).float())}
-course.curves(both, x=episodes, xlabel="episodes", ylabel="greedy policy's return", ylim=(0, 1.05))
+theirs = learn(cnn, prepare(suspected).float())
+both = {"ours": results["CNN, two frames"], "mistake: suspect": theirs}
+course.curves(both, x=episodes, **axes)
 
 # %% tags=["assertions"]
 assert (both["mistake: suspect"] == 0.25).all()
