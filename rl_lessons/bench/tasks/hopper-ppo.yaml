@@ -1,15 +1,17 @@
 agent: ppo
 env: Hopper-v5
-steps: 500_000
+steps: 1_000_000
 seeds: 5
-first_seed: 0  # tune on others, such as those from 100
+first_seed: 5  # seeds 0 to 4 and those from 100 were used in tuning
 episodes: 30  # that each seed plays after training, for its score
 set:
-  envs: 16
-  rollout: 128
+  envs: 32
+  rollout: 64
   batch: 256
   lr: 0.0006
+  gamma: 0.995  # at 0.99 it long keeps to lunging and falling, and at 0.997 to standing still
   lam: 0.95
+  entropy_weight: 0.005
 published:
   score: 2410.4
   source: the Stable-Baselines3 zoo (github.com/DLR-RM/rl-baselines3-zoo, benchmark.md)
