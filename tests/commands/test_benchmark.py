@@ -61,7 +61,7 @@ def test_a_shipped_policy_is_the_median_seeds_and_plays_about_as_well(name):
     score = result.scores[result.recipe["seeds"].index(*policy.seeds)]
     assert score == np.median(result.scores)
     assert evaluate(policy, env, 30, 1, None, ()).mean() == pytest.approx(score, rel=0.4)
-    assert len(watch_stored(name, steps=5).frames) == 6
+    assert len(watch_stored(name, steps=5).frames) == 5
 
 
 def test_the_docs_show_the_stored_results():

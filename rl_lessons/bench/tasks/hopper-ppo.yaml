@@ -9,7 +9,7 @@ set:
   rollout: 64
   batch: 256
   lr: 0.0006
-  gamma: 0.995  # at 0.99 it long keeps to lunging and falling, and at 0.997 to standing still
+  gamma: 0.995  # less favours a lunge and a fall, and more favours standing still
   lam: 0.95
   entropy_weight: 0.005
 published:
