@@ -96,6 +96,7 @@ def test_a_notebook_reads_the_same_however_it_was_saved(tmp_path, content):
         ("[]", ""),
         ('{"nbformat": 4, "metadata": {}, "cells": [3]}', ""),
     ],
+    ids=["empty", "cut short", "conflict", "a web page", "a list", "a number for a cell"],
 )
 def test_a_broken_notebook_is_named_with_its_fault(tmp_path, content, why):
     (tmp_path / "week 3.ipynb").write_text(content, "utf-8")

@@ -2,16 +2,15 @@ agent: ppo
 env: Hopper-v5
 steps: 1_000_000
 seeds: 5
-first_seed: 5  # seeds 0 to 4 and those from 100 were used in tuning
+first_seed: 10  # seeds 0 to 9 and those from 100 were used in tuning
 episodes: 30  # that each seed plays after training, for its score
-set:
-  envs: 32
-  rollout: 64
-  batch: 256
-  lr: 0.0006
-  gamma: 0.995  # less favours a lunge and a fall, and more favours standing still
+set:  # the PPO paper's, with its 2,048 steps shared among 8 environments
+  envs: 8
+  rollout: 256
+  batch: 64
+  lr: 0.0003
+  gamma: 0.99  # at 0.995, most seeds settle for standing still
   lam: 0.95
-  entropy_weight: 0.005
 published:
   score: 2410.4
   source: the Stable-Baselines3 zoo (github.com/DLR-RM/rl-baselines3-zoo, benchmark.md)
