@@ -14,7 +14,8 @@ def add_train(commands: Any) -> None:
     agents = "reinforce, dqn, ppo, ppo_rnd, sac, td3, meta_critic, imagination, grpo, dpo, "
     agents += "recurrent_ppo, bc, dagger, td3_bc, or your own function, as FILE.py:NAME"
     train.add_argument("agent", metavar="AGENT", help=agents)
-    worlds = "a Gymnasium id, or Maze, Corridor, RandomWalk, Treadmill or LanguageWorld"
+    worlds = "a Gymnasium id; Maze, Corridor, RandomWalk, Treadmill or LanguageWorld; "
+    worlds += "or the function or class that makes your own, as FILE.py:NAME"
     train.add_argument("--env", required=True, metavar="ID", help=worlds)
     train.add_argument("--seeds", default="16", metavar="N", help="seeds 0 to N-1 (default: 16)")
     train.add_argument("--steps", required=True, metavar="N", help="each seed's steps, or updates")

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from .._loading import load_target
 from ..experiments.function_training import EverySeedFailed
 from ..experiments.logs import LOGGER, log_to_console, printable
 from ..experiments.plans import plan_from_text
@@ -28,7 +29,10 @@ def train(arguments: Namespace) -> int:
     texts |= {k: x for k in ("network", "data", "expert") if (x := getattr(arguments, k))}
     seeds = whole_number("--seeds", arguments.seeds)
     steps = whole_number("--steps", arguments.steps)
-    plan = plan_from_text(arguments.agent, arguments.env, seeds, steps, texts)
+    # Without the .py, MODULE:ID is Gymnasium's way to name an id that a module registers.
+    is_file = arguments.env.endswith(".py") or ".py:" in arguments.env
+    env = load_target(arguments.env) if is_file else arguments.env
+    plan = plan_from_text(arguments.agent, env, seeds, steps, texts)
 
     log_to_console()
     try:

@@ -22,6 +22,11 @@ from .spaces import Space
 
 
 def make(name: str, **keywords: Any) -> gymnasium.Env[Any, Any]:
+    if ".py:" in name:
+        raise ValueError(
+            f"{name!r} names a file, where an id is needed. In Python, pass the function itself. "
+            "In a YAML file, write MODULE:ID, for an id that the module registers."
+        )
     try:
         return make_by_id(name, **keywords)
     except (gymnasium.error.Error, ImportError) as error:

@@ -274,7 +274,7 @@ def as_dataset(data: Any) -> Dataset:
 
 
 def plan_from_text(
-    agent: Any, env: str, seeds: int, steps: int, texts: Mapping[str, Any]
+    agent: Any, env: Any, seeds: int, steps: int, texts: Mapping[str, Any]
 ) -> Plan | FunctionPlan:
     if is_function_agent(agent := find_agent(agent)):
         return make_plan(agent, env, seeds, steps, settings_from_text(agent, texts))
