@@ -14,12 +14,16 @@ from ..experiments.logs import printable
 from ..experiments.timing import usable_cores
 
 _NEEDED = ("nbgrader", "sphinx", "myst_nb", "sphinxcontrib.katex", "furo")
+_FOR_PAGES = ("turbohtml",)  # assigning and grading go on without it
 
 
 def teach(arguments: argparse.Namespace) -> int:
-    if not all(_is_installed(name) for name in _NEEDED):
+    needed = _NEEDED if arguments.action in ("assign", "grade") else _NEEDED + _FOR_PAGES
+    if missing := [name for name in needed if not _is_installed(name)]:
         raise ValueError(
-            "The tools for teaching are not installed. In a clone, run: pip install '.[class]'"
+            f"The tools for teaching need {missing[0]}, from the `class` extra. In a clone, run "
+            'pip install ".[class]". Without one, run pip install "rl-lessons[class] @ URL", '
+            "with the git URL or the wheel that you installed."
         )
     actions = {
         "site": _site,
