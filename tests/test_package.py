@@ -84,3 +84,11 @@ for path in shipped_notebooks(): print(path.relative_to(Path.cwd().resolve()).as
     names = [*(lesson.file for lesson in LESSONS.values()), "notation.ipynb", "glossary.ipynb"]
     expected = [f"rl_lessons/notebooks/{name}" for name in names]
     assert python(code, tmp_path) == expected
+    data = ["course/lessons/*/*.md", "bench/tasks/*.*", "**/*.js", "**/*.css", "**/*.toml"]
+    for pattern in data:
+        ours, packed = (
+            {x.relative_to(root) for x in (root / "rl_lessons").glob(pattern)}
+            for root in (ROOT, tmp_path)
+        )
+        assert ours
+        assert ours <= packed
