@@ -9,7 +9,7 @@ from ._copies import Outcome, WorldCopies
 from ._wrappers import time_limit
 from .collector import Collector
 
-_WITHOUT_TIME_LIMIT = 1000
+SHORTEST_CUT = 1000
 
 
 class Step(NamedTuple):
@@ -20,11 +20,12 @@ class Step(NamedTuple):
     outcome: Outcome
 
 
-def longest_episode(collector: Collector) -> int:
+def longest_episode(collector: Collector, otherwise: int = SHORTEST_CUT) -> int:
+    """The environment's time limit, if it has one."""
     copies = collector._copies
     if isinstance(copies, WorldCopies):
-        return copies.world.time_limit or _WITHOUT_TIME_LIMIT
-    return time_limit(copies.wrapped[0][0]) or _WITHOUT_TIME_LIMIT
+        return copies.world.time_limit or otherwise
+    return time_limit(copies.wrapped[0][0]) or otherwise
 
 
 def play(

@@ -12,13 +12,14 @@ from ..agents._policy import Policy
 from ..blocks._inputs import count
 from ..blocks.buffers._fields import Batch
 from ..envs._copies import WorldCopies
-from ..envs._wrappers import statistics_restored, time_limit
+from ..envs._episodes import SHORTEST_CUT, longest_episode, play
+from ..envs._wrappers import statistics_restored
 from ..envs.collector import Collector, resolved
 from ..envs.world import World
 from .logs import LOGGER
 
 UNSEEN = 2**31  # seeds from here on start episodes that training has not met
-SHORTEST_CUT, LONGEST_CUT = 1000, 100_000
+LONGEST_CUT = 100_000
 MOST_FRAMES = 500
 
 
@@ -65,13 +66,8 @@ def require_watchable(steps: int) -> None:
 
 def _limit(policy: Policy, collector: Collector) -> int:
     """The environment's time limit, or else twice the length of training's last episodes."""
-    copies = collector._copies
-    own = (
-        copies.world.time_limit
-        if isinstance(copies, WorldCopies)
-        else time_limit(copies.wrapped[0][0])
-    )
-    return min(own or max(SHORTEST_CUT, 2 * policy._state.get("episode_length", 0)), LONGEST_CUT)
+    otherwise = max(SHORTEST_CUT, 2 * policy._state.get("episode_length", 0))
+    return min(longest_episode(collector, otherwise), LONGEST_CUT)
 
 
 def _play(
@@ -79,13 +75,9 @@ def _play(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The return of each copy's next episode, and whether it was cut."""
     going = healthy[:, None].repeat(collector.envs, 1)
-    returns, lengths = np.zeros((2, *going.shape))
-    act = _from_the_start(policy, collector)
-    while (playing := going & (lengths < limit)).any():
-        _, outcome = collector._step(act, playing.any(1))
-        playing &= True if outcome.real is None else outcome.real
+    returns, act = np.zeros(going.shape), _from_the_start(policy, collector)
+    for playing, _, outcome in play(collector, lambda obs, _: act(obs), going, limit):
         returns += np.where(playing, outcome.reward.numpy(force=True), 0)
-        lengths += playing
         going &= ~(playing & (outcome.terminated | outcome.truncated).numpy())
     return returns, going
 

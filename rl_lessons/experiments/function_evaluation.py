@@ -13,13 +13,13 @@ import torch
 from ..blocks._inputs import count
 from ..blocks.interop import set_seed_everywhere, to_numpy
 from ..envs._copies import copy_seed
+from ..envs._episodes import SHORTEST_CUT
 from ..envs._wrappers import load_statistics, read_statistics, statistics_restored, time_limit
 from ..envs.collector import resolved
 from ..envs.world import World
 from .evaluation import (
     LONGEST_CUT,
     MOST_FRAMES,
-    SHORTEST_CUT,
     UNSEEN,
     first_seed,
     require_watchable,

@@ -134,7 +134,8 @@ class JobTraining:
         while self.damaged:
             name = self.damaged.pop(0).name
             self.log(logging.WARNING, f"{name} is damaged, so an older one is used.")
-        size = f"{job.num_seeds} {'more ' * bool(self.group)}seeds of {job.steps:,} steps"
+        seeds = "seed" if job.num_seeds == 1 else "seeds"
+        size = f"{job.num_seeds} {'more ' * bool(self.group)}{seeds} of {job.steps:,} steps"
         what = f"{self.plan.name} on {self.config['env']}, {size}"
         if self.checkpoint is None:
             self.log(logging.INFO, f"Training {what}.")
