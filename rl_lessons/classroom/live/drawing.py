@@ -101,7 +101,7 @@ def _rgba(image: Image.Image) -> np.ndarray:
 
 def _webp(rgba: np.ndarray) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(rgba.view(np.uint8)).save(file, "webp", lossless=True, method=1, quality=20)
+    Image.fromarray(rgba.view(np.uint8)).save(file, "webp", lossless=True, method=1, quality=60)
     return file.getvalue()
 
 
