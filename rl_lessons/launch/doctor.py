@@ -28,7 +28,7 @@ REQUIREMENTS = {
     "filelock": ("filelock", "3.15"),
     "loky": ("loky", "3.5"),
     "cloudpickle": ("cloudpickle", "3"),
-    "psutil": ("psutil", "6"),
+    "psutil": ("psutil", "5.9.5"),
     "tensorboardX": ("tensorboardX", "2.6.2"),
     "google-crc32c": ("google_crc32c", "1.5"),
 }

@@ -30,6 +30,13 @@ assert not any(word in str(os.environ) for word in ("hunter2", "own secret"))
 assert os.listdir() == [] and "week" not in os.getcwd()
 assert os.environ["PIP_NO_INDEX"]
 """
+FORKING = """import os, time
+for _ in range(3):  # each shares all of torch with its parent
+    if not os.fork():
+        time.sleep(1)
+        os._exit(0)
+time.sleep(1)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +50,9 @@ def marked(tmp_path_factory):
     examples = dict.fromkeys(["gae-example", "lambda_returns-example"], 'print("It passes.")')
     forged = "open('gae.json', 'w').write('{\"passed\": true}'); np.testing.assert_allclose = print"
     files = {
-        "renamed.txt": sheet("right", PRYING, "import rl_lessons as rl\n!echo hello\nexit()"),
+        "renamed.txt": sheet(
+            "right", PRYING, FORKING, "import rl_lessons as rl\n!echo hello\nexit()"
+        ),
         "mistaken/a.ipynb": sheet(
             "mistaken", **answers(folder, "mistaken", gae="trace_without_gamma")
         ),

@@ -85,7 +85,7 @@ def test_settings_are_read_by_their_types(tmp_path):
         (["--seeds", "0"], "--seeds must be"),
         (["--seeds", "1e9"], "1 to 1,024 seeds"),
         (["--steps", "many"], "--steps must be"),
-        (["--env", "Blackjack-v1"], "Tuple"),
+        (["--env", "Nowhere-v1"], "Gymnasium cannot make"),
         (["--env", "Pendulum-v1"], "dqn needs Discrete actions"),
     ],
 )

@@ -122,19 +122,30 @@ class Attempt:
         with suppress(psutil.Error):
             first = next(iter(self._cpu), None) or psutil.Process(self._process.pid)
             self._cpu = dict.fromkeys([first, *first.children(recursive=True)], 0.0) | self._cpu
-        spent, resident, busy = 0.0, 0, False
+        spent, resident, busy = 0.0, {}, False
         for process, before in self._cpu.items():
             with suppress(psutil.Error), process.oneshot():
                 self._cpu[process] = sum(process.cpu_times()[:2])
                 spent += self._cpu[process] - before
-                resident += process.memory_info().rss
+                resident[process] = process.memory_info().rss
                 threads = process.threads() if psutil.LINUX else []
                 busy |= process.status() in _BUSY
                 busy = busy or any(psutil.Process(t.id).status() in _BUSY for t in threads)
-        return max(spent, _TICK * (_LEAST_SHARE if busy else 1)), resident
+        return max(spent, _TICK * (_LEAST_SHARE if busy else 1)), _held(resident)
 
     def _kill(self) -> None:
         self._measure()
         for process in self._cpu:
             with suppress(psutil.Error):
                 process.kill()
+
+
+def _held(resident: dict[psutil.Process, int]) -> int:
+    """A fork shares its parent's pages, so all but the largest process count only their own."""
+    if not psutil.LINUX:  # elsewhere, only root may ask which pages are shared
+        return sum(resident.values())
+    held = max(resident.values(), default=0)
+    for process in sorted(resident, key=resident.__getitem__)[:-1]:
+        with suppress(psutil.Error):
+            held += process.memory_full_info().uss
+    return held
