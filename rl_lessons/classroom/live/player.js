@@ -1,6 +1,7 @@
 // Plays recorded frames. It follows kit/explorer.js in one script, and takes its controls from there.
 
 const NOT_LOADED = "This picture could not be loaded. Check your connection, and move it again.";
+const FIRST_REACH = 14; // notches each way before any move, which keeps a page light
 
 function startPlayer(root) {
   const { folder, controls: specs } = JSON.parse(root.dataset.player);
@@ -57,7 +58,7 @@ function startPlayer(root) {
     show(start);
   }
   const watcher = new IntersectionObserver((entries) => {
-    if (entries.at(-1).isIntersecting) fetchAround(longest);
+    if (entries.at(-1).isIntersecting) fetchAround(Math.min(longest, FIRST_REACH));
   });
   watcher.observe(root);
 }
