@@ -13,6 +13,7 @@ from docutils.nodes import make_id  # type: ignore[import-untyped]
 
 from ...course.table import PAGES
 from ...launch.copies import shipped_folder
+from ..addresses import paths_meant
 from ..sources import Source
 
 GLOSSARY = "glossary.ipynb"
@@ -118,9 +119,7 @@ class Links:
         return None
 
     def _read(self, address: str) -> str | None:
-        name = unquote(re.split("[?#]", address)[0]).replace("\\", "/")
-        # To JupyterLab, a path that starts with a slash starts in the folder that it serves.
-        for path in (self.source.path.parent / x for x in (address, name, name.lstrip("/"))):
+        for path in paths_meant(self.source.path.parent, address):
             kind = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0] or ""
             with suppress(OSError, ValueError):
                 if kind.startswith("image/") and path.stat().st_size <= MAX_MB * 1e6:

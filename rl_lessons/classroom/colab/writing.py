@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import quote
 
 from ..._manifest import Manifest
 from ...launch.copies import shipped_folder
+from ..addresses import escaped, is_web_folder
 from ..site.contents import page_names
 from ..sources import read_course, read_pages, which_copy
 from .editions import Edition
@@ -80,7 +80,7 @@ def _address(option: str, address: str | None) -> str | None:
     if address is None:
         return None
     address = address.strip().removesuffix("/index.html").rstrip("/")
-    if not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[^?#\x00-\x1f\x7f]*)?", address):
+    if not is_web_folder(address):
         raise ValueError(
             f"{option} takes the web address of a folder, with no ? or #, and not "
             f"{address!r:.100}. One is {_EXAMPLES[option]}"
@@ -93,4 +93,4 @@ def _address(option: str, address: str | None) -> str | None:
             if not found[2]:
                 raise ValueError(f"--url needs the branch too, as in {address}/blob/main")
             address = f"{_ON_GITHUB}{found[1]}/blob/{found[2]}"
-    return quote(address, safe="/:%@+=,")
+    return escaped(address)

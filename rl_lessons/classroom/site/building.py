@@ -3,7 +3,6 @@
 import functools
 import io
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from ... import __version__
 from .. import katex
+from ..addresses import escaped, is_web_folder
 from ..live import player
 from ..live.recording import Recording, record_all
 from ..sources import Source, read_course, read_pages, which_copy
@@ -110,12 +110,12 @@ def build_site(
 
 
 def _checked_address(address: str) -> str:
-    if not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[^?#\x00-\x1f\x7f]*)?", address.strip()):
+    if not is_web_folder(address.strip()):
         raise ValueError(
             f"--colab takes the web address of the editions' folder, with no ? or #, and not "
             f"{address!r:.100}. One is https://colab.research.google.com/github/YOU/REPO/blob/main"
         )
-    return quote(address.strip().rstrip("/"), safe="/:%@+=,")
+    return escaped(address.strip().rstrip("/"))
 
 
 def _write_notebook(

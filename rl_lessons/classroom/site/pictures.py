@@ -9,7 +9,6 @@ import mimetypes
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote
 
 from docutils import nodes  # type: ignore[import-untyped]
 from PIL import Image
@@ -17,6 +16,7 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.typing import ExtensionMetadata
 
+from ..addresses import paths_meant
 from .notebooks import ATTACHED
 
 _LOG = logging.getLogger(__name__)
@@ -80,10 +80,7 @@ def _copied(app: Sphinx, address: str, root: Path, way_to_root: str) -> str | No
         return address
     is_attached = address.startswith(f"{ATTACHED}/")
     folder = app.srcdir / "notebooks" if is_attached else Path(app.config.own_folder)
-    name = unquote(re.split("[?#]", address)[0]).replace("\\", "/")
-    # To JupyterLab, a path that starts with a slash starts in the folder that it serves.
-    paths = (folder / x for x in (address, name, name.lstrip("/")))
-    file = next(filter(os.path.isfile, paths), None)
+    file = next(filter(os.path.isfile, paths_meant(folder, address)), None)
     kind = mimetypes.guess_type(file)[0] if file else None
     if not file or not (file.suffix == ".webp" or re.match("image|video|audio", kind or "")):
         _LOG.warning("%s shows %s, but there is no such picture.", app.env.docname, address)
