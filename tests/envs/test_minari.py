@@ -123,7 +123,15 @@ def test_a_changed_world_is_not_passed_off_as_the_usual_one(minari):
     assert minari.load_dataset("short-v0").env_spec is None
 
 
-def test_nothing_is_overwritten_and_a_failure_leaves_nothing(minari, monkeypatch):
+def test_a_vector_environment_is_stored_with_only_its_spaces(minari):
+    env = gymnasium.make_vec("CartPole-v1", 2)
+    rl.Dataset.collect(env, balance, episodes=1, max_steps=2).to_minari("vector-v0")
+    theirs = minari.load_dataset("vector-v0")
+    assert (theirs.env_spec, theirs.observation_space) == (None, env.single_observation_space)
+
+
+@pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
+def test_nothing_is_overwritten_and_a_failure_leaves_nothing(failure, minari, monkeypatch):
     first, second = (made_up(CART, 4, balance, seed) for seed in (0, 1))
     first.to_minari("cart-v0")
     with pytest.raises(ValueError, match=r"exists already.*delete_dataset"):
@@ -131,13 +139,42 @@ def test_nothing_is_overwritten_and_a_failure_leaves_nothing(minari, monkeypatch
     assert_identical(rl.Dataset.from_minari("cart-v0").episodes(), first.episodes())
 
     def full(*_):
-        raise OSError("No space left on device")
+        seen.extend(minari.list_local_datasets())  # what a kill would leave
+        raise failure
+
+    seen = []
 
     with monkeypatch.context() as patch:
         patch.setattr("minari.dataset._storages.hdf5_storage.HDF5Storage.update_episodes", full)
-        with pytest.raises(OSError, match="No space"):
+        with pytest.raises(failure):
             second.to_minari("cart-v1")
+    assert seen == [x.name for x in Path("minari").iterdir()] == ["cart-v0"]
     assert second.to_minari("cart-v1").is_dir()
+
+
+def test_of_two_writers_of_one_id_the_first_to_finish_keeps_it(monkeypatch):
+    slow, quick = (made_up(CART, 4, balance, seed) for seed in (0, 1))
+    episodes = slow._episodes
+
+    def overtaken():
+        quick.to_minari("cart-v0")
+        yield from episodes()
+
+    monkeypatch.setattr(slow, "_episodes", overtaken)
+    with pytest.raises(OSError, match="cart-v0"):
+        slow.to_minari("cart-v0")
+    assert_identical(rl.Dataset.from_minari("cart-v0").episodes(), quick.episodes())
+
+
+def test_minari_can_list_every_id_that_is_taken(minari):
+    data = made_up(CART, 4, balance)
+    for name in ("cart/good/expert-v0", "cart/good/expert-v1"):
+        data.to_minari(name)
+    for name in ("data/cart-v0", "cart/data/expert-v0", "cart/good/expert-v0/more-v0"):
+        with pytest.raises(ValueError, match="namespace may not"):
+            data.to_minari(name)
+    assert list(minari.list_local_datasets()) == ["cart/good/expert-v0", "cart/good/expert-v1"]
+    assert minari.namespace.list_local_namespaces() == ["cart", "cart/good"]
 
 
 @pytest.mark.parametrize("name", ["cart", "my cart-v0", "../cart-v0", "/cart-v0", "", None])
@@ -158,6 +195,7 @@ def test_a_key_that_minari_could_not_read_back_is_refused():
 
 def test_an_absent_ambiguous_or_damaged_data_set_says_what_to_do(tmp_path):
     folder = made_up(CART, 4, balance).to_minari("cart/expert-v0")
+    shutil.copytree(folder, folder.with_name("expert-v1 copy"))
     with pytest.raises(ValueError, match=r"mean cart/expert-v0\?.*minari download cart/expert-v1"):
         rl.Dataset.from_minari("cart/expert-v1")
     (tmp_path / "cart/expert-v0/data").mkdir(parents=True)
@@ -168,6 +206,22 @@ def test_an_absent_ambiguous_or_damaged_data_set_says_what_to_do(tmp_path):
     file.write_bytes(file.read_bytes()[:1000])
     with pytest.raises(ValueError, match=r"cannot be read.*again"):
         rl.Dataset.from_minari(folder)
+
+
+def test_a_half_written_data_set_and_a_missing_reader_are_told_apart(monkeypatch):
+    file = made_up(CART, 4, balance).to_minari("cart-v0") / "data/metadata.json"
+    metadata = json.loads(file.read_text())
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    for changes, message in [
+        ({"total_episodes": 0, "total_steps": 0}, "half-written"),
+        ({"data_format": "arrow"}, r"needs a package.*minari\[arrow\]"),
+    ]:
+        file.write_text(json.dumps(metadata | changes))
+        with pytest.raises(ValueError, match=message):
+            rl.Dataset.from_minari("cart-v0")
+    file.unlink()
+    with pytest.raises(ValueError, match="half-written"):
+        rl.Dataset.from_minari("cart-v0")
 
 
 @pytest.mark.parametrize(("field", "value"), [("reward", np.nan), ("action", 27)])

@@ -3,8 +3,7 @@
 import difflib
 import json
 import os
-import shutil
-import warnings
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ _NAMES = {
 }
 _ID = "A Minari id is NAME-vN or NAMESPACE/NAME-vN, such as pendulum/expert-v0"
 _DETAILS = ("algorithm_name", "author", "author_email", "code_permalink", "description")
+_AGAIN = "delete it, and write, copy or download it again"
 
 
 def read(source: str | os.PathLike[str]) -> tuple[Origin, list[dict[str, Any]]]:
@@ -33,11 +33,15 @@ def read(source: str | os.PathLike[str]) -> tuple[Origin, list[dict[str, Any]]]:
         _refuse_foreign_code(minari.dataset.minari_storage.MinariStorage.read_raw_metadata(folder))
         data = minari.MinariDataset(folder)
         episodes = [{ours: getattr(x, name) for ours, name in _NAMES.items()} for x in data]
+    except ImportError as error:  # such as pyarrow, for Minari's other formats
+        raise ValueError(f"The data set in {folder.parent} needs a package: {error}") from error
     except Exception as error:  # Minari checks a file by assertions, and h5py raises several kinds
         raise ValueError(
             f"The data set in {folder.parent} cannot be read ({type(error).__name__}: {error}). "
-            "If it is damaged, copy or download it again."
+            f"If it is damaged, {_AGAIN}."
         ) from error
+    if not episodes:  # Minari counts them only once it has written them all
+        raise ValueError(f"The data set in {folder.parent} is empty or half-written: {_AGAIN}.")
     spec = data.env_spec and data.env_spec.to_json()
     return Origin(data.observation_space, data.action_space, spec), episodes
 
@@ -48,41 +52,51 @@ def write(
     origin: Origin,
     details: Mapping[str, str],
 ) -> Path:
+    """In a hidden folder, which gets its name once it is whole, so a kill leaves the id free."""
     minari = imported("minari", extra="offline")
-    if not _is_id(minari, dataset_id):
-        raise ValueError(f"{_ID}; got {dataset_id!r:.80}.")
+    metadata: dict[str, Any] = {"dataset_id": dataset_id, "minari_version": minari.__version__}
     for name, text in details.items():
         if name not in _DETAILS or not isinstance(text, str):
             raise ValueError(
                 f"to_minari takes texts for {', '.join(_DETAILS)}; got {name}={text!r:.40}."
             )
+        metadata[name] = {text} if name in ("author", "author_email") else text
     _require_storable_keys(origin.observation_space)
+    folder = _free_folder(minari, dataset_id)
+
+    namespace = dataset_id.rpartition("/")[0]
+    if namespace and namespace not in minari.namespace.list_local_namespaces():
+        minari.namespace.create_namespace(namespace)
+    with tempfile.TemporaryDirectory(".partial", ".", folder.parent) as hidden:
+        (partial := Path(hidden, folder.name)).mkdir()
+        storage = minari.dataset.minari_storage.MinariStorage.new(
+            partial / "data", origin.observation_space, origin.action_space,
+            EnvSpec.from_json(origin.spec) if origin.spec else None, jpeg_encoding=False,
+        )  # fmt: skip
+        storage.update_metadata(metadata)
+        # Whole episodes, since adding a step to one of these needs jax.
+        storage.update_episodes(
+            minari.data_collector.EpisodeBuffer(**{name: x[ours] for ours, name in _NAMES.items()})
+            for x in episodes
+        )
+        partial.rename(folder)  # which fails if another process has filled it meanwhile
+    return folder
+
+
+def _free_folder(minari: Any, dataset_id: str) -> Path:
+    if not _is_id(minari, dataset_id):
+        raise ValueError(f"{_ID}; got {dataset_id!r:.80}.")
+    # Minari takes any folder with a "data" in it for a data set, and looks no deeper.
+    if any(name == "data" or _is_id(minari, name) for name in dataset_id.split("/")[:-1]):
+        raise ValueError(
+            f"Minari could not list {dataset_id}, since a namespace may not be named data or "
+            f"NAME-vN. {_ID}. To store it elsewhere, set MINARI_DATASETS_PATH."
+        )
     if os.path.lexists(folder := minari.storage.get_dataset_path(dataset_id)):
         raise ValueError(
             f"{dataset_id} exists already, in {folder}, and was left as it is. Give the next "
             f"version, or first call minari.delete_dataset({dataset_id!r})."
         )
-
-    # Given only the spec, Minari would make the environment, which may not be installed here.
-    env: Any = gymnasium.Env()
-    env.observation_space, env.action_space = origin.observation_space, origin.action_space
-    env.spec = origin.spec and EnvSpec.from_json(origin.spec)
-    # Whole episodes, since adding a step to one of these needs jax.
-    buffers = [
-        minari.data_collector.EpisodeBuffer(**{name: x[ours] for ours, name in _NAMES.items()})
-        for x in episodes
-    ]
-    try:
-        with warnings.catch_warnings():  # it warns of each detail that is left out
-            warnings.filterwarnings("ignore", r"`?\w+`? is (set to )?None")
-            minari.create_dataset_from_buffers(
-                dataset_id, buffers, env=env, jpeg_encoding=False, **details
-            )
-    except BaseException as error:
-        another_made_it = isinstance(error, FileExistsError) or "already exists" in str(error)
-        if not another_made_it:
-            shutil.rmtree(folder, ignore_errors=True)
-        raise
     return folder
 
 
@@ -111,14 +125,20 @@ def _located(minari: Any, source: str | os.PathLike[str]) -> Path:
         )
     if found:
         return found[0]
+    if begun := [place for place in places if (place / "data").is_dir()]:
+        raise ValueError(
+            f"{begun[0]} has no data/metadata.json. If it is a half-written data set, {_AGAIN}."
+        )
     if not is_id:
         raise ValueError(
             f"{os.fspath(source)!r:.200} is neither a folder with data/metadata.json in it, nor an "
             f"id. {_ID}."
         )
-    near = difflib.get_close_matches(str(source), minari.list_local_datasets(), n=1)
+    root = minari.storage.get_dataset_path()  # Minari's own list fails on any stray folder in it
+    local = [x.parents[1].relative_to(root).as_posix() for x in root.rglob("data/metadata.json")]
+    near = difflib.get_close_matches(str(source), [x for x in local if _is_id(minari, x)], n=1)
     raise ValueError(
-        f"There is no data set {source} in {minari.storage.get_dataset_path()}."
+        f"There is no data set {source} in {root}."
         f"{f' Did you mean {near[0]}?' if near else ''} Nothing is downloaded for you: if it is "
         f"a public one, run `minari download {source}`."
     )

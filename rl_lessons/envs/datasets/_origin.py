@@ -29,10 +29,12 @@ def origin_of(env: Any) -> Origin:
             pair = env.observation_space, env.action_space
             return origin_of(pair)._replace(spec=_text(_world_spec(copies.world)))
         env = copies.wrapped[0][0]
-    if isinstance(env, gymnasium.vector.VectorEnv):
-        return _of_gymnasium(env, (env.single_observation_space, env.single_action_space))
+    if isinstance(env, gymnasium.vector.VectorEnv):  # whose spec gymnasium.make does not take
+        _require_fixed_units(env)
+        return origin_of((env.single_observation_space, env.single_action_space))
     if isinstance(env, gymnasium.Env):
-        return _of_gymnasium(env, (env.observation_space, env.action_space))
+        _require_fixed_units(env)
+        return origin_of((env.observation_space, env.action_space))._replace(spec=_text(env.spec))
     if not isinstance(env, tuple):
         with Collector(env) as collector:
             return origin_of(collector)
@@ -45,14 +47,13 @@ def origin_of(env: Any) -> Origin:
     return Origin(given[0], given[1], env.spec if isinstance(env, Origin) else None)
 
 
-def _of_gymnasium(env: Any, spaces: tuple[Any, Any]) -> Origin:
+def _require_fixed_units(env: Any) -> None:
     if any("obs_rms" in vars(x) and getattr(x, "update_running_mean", True) for x in layers(env)):
         raise ValueError(
             "NormalizeObservation changes its units at every step, so recorded observations would "
             "not mean what later ones do. Leave it out, as the agents normalize for themselves, or "
             "set its update_running_mean to False."
         )
-    return origin_of(spaces)._replace(spec=_text(getattr(env, "spec", None)))
 
 
 def _world_spec(world: World) -> EnvSpec | None:

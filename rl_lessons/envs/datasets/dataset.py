@@ -135,8 +135,9 @@ class Dataset:
         return len(self._arrays["reward"])
 
     def __repr__(self) -> str:
-        sizes = f"{len(self._lengths):,} episode{'s' * (len(self._lengths) > 1)}"
-        return f"<Dataset of {sizes}, {len(self):,} steps, mean return {self.returns.mean():.4g}>"
+        counts = {"episode": len(self._lengths), "step": len(self)}
+        sizes = ", ".join(f"{n:,} {unit}{'s' * (n > 1)}" for unit, n in counts.items())
+        return f"<Dataset of {sizes}, mean return {self.returns.mean():.4g}>"
 
     def episodes(self) -> list[dict[str, Any]]:
         """Copies, as tensors, in the form that the constructor takes."""
