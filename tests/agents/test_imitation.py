@@ -225,6 +225,21 @@ def test_dagger_asks_about_its_own_states_unless_the_expert_drives():
     assert (asked() - experts).abs().max() > 0.1
 
 
+def test_a_square_batch_costs_the_expert_only_one_more_call():
+    seen = []
+    train("dagger", seeds=1, steps=12, expert=lambda obs: seen.append(obs) or balance(obs))
+    assert [len(obs) for obs in seen] == [5, 4, 4, 4]
+
+
+def test_the_order_of_a_dicts_keys_in_the_data_does_not_matter():
+    env = Noise("nested")
+    data = rl.Dataset.collect(env, lambda obs: [20, 0], episodes=3)
+    backwards = spaces.Dict(list(env.observation_space.items())[::-1])
+    other = rl.Dataset((backwards, env.action_space), data.episodes())
+    first, second = (train("bc", env, data=x, steps=2, **ONCE) for x in (data, other))
+    assert weights(first).equal(weights(second))
+
+
 def test_a_feature_that_the_data_never_varies_is_not_magnified():
     episode = IMITATION_CASES["td3_bc"][2]["data"].episodes()[0]
     episode["obs"][:, 0] = 0.3
@@ -274,6 +289,10 @@ HALVED = (spaces.Box(-8, 8, (3,)), spaces.Box(-1, 1, (1,)))
         ("td3_bc", {"env": CART}, "try bc"),
         ("dagger", {"expert": None}, "needs expert="),
         ("dagger", {"expert": lambda obs: 1}, r"must give \[8\]"),
+        # Written for one observation. With one seed there are as many of them as numbers in each.
+        ("dagger", {"expert": lambda obs: obs[2] > 0, "seeds": 1}, r"not obs\[2\]"),
+        ("dagger", {"expert": lambda obs: int(obs[2] > 0)}, r"not obs\[2\]"),
+        ("dagger", {"expert": lambda obs: 1 if obs[2] > 0 else 0}, r"not obs\[2\]"),
         ("dagger", {"expert": lambda obs: balance(obs) + 2}, r"not in Discrete\(2\)"),
         ("dagger", {"expert": lambda obs: obs[:, 0].sigmoid()}, r"not in Discrete\(2\)"),
         ("dagger", {"expert": lambda obs: obs[:, 0] * np.nan}, "NaN"),
