@@ -46,9 +46,9 @@ class Gru(nn.Module):
         (x_gates, x_new), (h_gates, h_new) = (
             part.split(sizes, -1) for part in (seen, self.from_hidden(hidden))
         )
-        use, keep = (x_gates + h_gates).sigmoid().chunk(2, -1)  # the reset and update gates
-        candidate = (x_new + use * h_new).tanh()
-        return candidate + keep * (hidden - candidate)
+        reset_gate, update_gate = (x_gates + h_gates).sigmoid().chunk(2, -1)
+        candidate = (x_new + reset_gate * h_new).tanh()
+        return candidate + update_gate * (hidden - candidate)
 
     def tensors(self) -> list[Tensor]:
         return [*self.from_input.tensors(), *self.from_hidden.tensors()]

@@ -65,7 +65,7 @@ class OfflineJob(TrainingJob):
         return True  # no episode is ever under way
 
 
-class Rows:
+class DatasetBuffer:
     """A data set as an agent sees it. Every seed draws from the one copy."""
 
     def __init__(self, job: TrainingJob, agent: str, data: Dataset | None, normalize: bool) -> None:
@@ -96,7 +96,7 @@ class Rows:
             "terminated": upload(arrays["terminated"], job.device),
         }
 
-    def normalized(self, obs: Tensor) -> Tensor:
+    def normalize(self, obs: Tensor) -> Tensor:
         """An observation from the environment, as those in a batch are."""
         return self.obs_rms.normalize_batched(obs) if self.obs_rms else obs
 

@@ -14,7 +14,7 @@ from ._actors import gather_actions
 from ._job import TrainingJob
 from ._networks import MakeNet, network_builder
 from ._normalizers import BatchedMeanStd
-from ._offline import OfflineConfig, OfflineJob, Rows
+from ._offline import DatasetBuffer, OfflineConfig, OfflineJob
 from ._policy import Policy
 from ._settings import Count, Depth, Positive, Width
 
@@ -86,7 +86,7 @@ def train(
     network: MakeNet | None = None,
 ) -> Policy:
     """A step is an update. Rewards are never looked at."""
-    rows = Rows(job, "bc", data, config.normalize_obs)
+    buffer = DatasetBuffer(job, "bc", data, config.normalize_obs)
     clone = Clone(job, config, cloning_loss, network)
     optimizer = job.adam(clone, lr=config.lr)
 
@@ -95,10 +95,10 @@ def train(
         optimizer.minimize(cloning_loss=clone.loss(batch["obs"], batch["action"]))
 
     def act(obs: Tensor) -> Tensor:
-        return clone.act(rows.normalized(obs))
+        return clone.act(buffer.normalize(obs))
 
     for _ in job.updates(act, config.evaluations, clone=clone, optimizer=optimizer):
         optimizer.lr = config.lr * (1 - job.progress if config.anneal else 1)
-        update(rows.sample(config.batch, next_obs=False))
+        update(buffer.sample(config.batch, next_obs=False))
 
-    return clone.policy(rows.obs_rms)
+    return clone.policy(buffer.obs_rms)

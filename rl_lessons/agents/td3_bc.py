@@ -15,7 +15,7 @@ from ..envs.datasets.dataset import Dataset
 from ._job import Transitions
 from ._layers import TwinCritics, make_target
 from ._networks import MakeNet, network_builder
-from ._offline import OfflineConfig, OfflineJob, Rows
+from ._offline import DatasetBuffer, OfflineConfig, OfflineJob
 from ._policy import Policy
 from ._settings import Count, Depth, Fraction, Positive, Weight, Width
 from .td3 import critic_loss, td_targets
@@ -61,7 +61,7 @@ def train(
     """A step is an update of the critics."""
     if job.action_space._discrete or not job.action_space.bounded:
         raise ValueError("td3_bc needs Box actions with finite bounds. For others, try bc.")
-    rows = Rows(job, "td3_bc", data, config.normalize_obs)
+    buffer = DatasetBuffer(job, "td3_bc", data, config.normalize_obs)
     new_network = network_builder(job, network, normalized=config.normalize_obs)
     critic_inputs = job.observation_space.size + job.action_space.size
     actor = new_network(job.rng, job.layer_sizes(config))
@@ -90,15 +90,15 @@ def train(
         soft_update(target=target_critics, source=critics, tau=config.tau)
 
     def act(obs: Tensor) -> Tensor:
-        return actor(rows.normalized(obs)).tanh()
+        return actor(buffer.normalize(obs)).tanh()
 
     for i in job.updates(
         act, config.evaluations,
         actor=actor, critics=critics, target_actor=target_actor, target_critics=target_critics,
         actor_optimizer=actor_optimizer, critic_optimizer=critic_optimizer,
     ):  # fmt: skip
-        update_critics(batch := rows.sample(config.batch))
+        update_critics(batch := buffer.sample(config.batch))
         if i % config.delay == 0:
             update_actor(batch)
 
-    return Policy._from_job(job, "pre_tanh", actor, [critics.q1, critics.q2], rows.obs_rms)
+    return Policy._from_job(job, "pre_tanh", actor, [critics.q1, critics.q2], buffer.obs_rms)
