@@ -23,16 +23,19 @@ class Result(NamedTuple):
     recipe: dict[str, Any]
     """All that was asked for: the agent, env, seeds, steps, episodes and every setting."""
     scores: np.ndarray
-    """Each seed's mean return without exploration noise. NaN if it diverged."""
+    """Each seed's mean return without exploration noise. NaN if it diverged or failed."""
     curves: Curves
     """`[seeds, 50]` returns in training, each a mean of the last 100 episodes."""
     versions: dict[str, str]
+    failed: tuple[int, ...] = ()
+    """The seeds in which an agent of the user's own crashed or hung."""
 
     @property
     def iqm(self) -> float:
         if not (finite := np.isfinite(self.scores)).any():
             return np.nan
-        return float(iqm(np.where(finite, self.scores, lowest(self.scores))).value)
+        scores = np.where(finite, self.scores, lowest(self.scores))
+        return float(iqm(scores).value if len(scores) > 1 else scores[0])
 
 
 def recipe(task: Task) -> dict[str, Any]:
@@ -51,7 +54,8 @@ def measure(task: Task, run: Run, folder: Path) -> Result:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     curves = Curves(steps[::-2][::-1], values[:, ::-2][:, ::-1])  # every other, to the very end
-    return Result(recipe(task), run.evaluate(task.episodes).mean(1), curves, versions)
+    scores = run.evaluate(task.episodes).mean(1)
+    return Result(recipe(task), scores, curves, versions, failed=tuple(run.errors))
 
 
 def store(name: str, result: Result) -> Path:
@@ -78,15 +82,7 @@ def stored(name: str) -> Result | None:
 
 def table(results: Sequence[tuple[Task, Result]]) -> Table:
     header = ["task", "env", "steps", "IQM", "published", "seeds", "each seed's score"]
-    rows = [
-        [
-            task.name, result.recipe["env"], f"{result.recipe['steps']:,}", _figure(result.iqm),
-            _figure(task.published.score) if task.published else "none",
-            "{} to {}".format(result.recipe["seeds"][0], result.recipe["seeds"][-1]),
-            "; ".join(map(_figure, result.scores)),
-        ]
-        for task, result in results
-    ]  # fmt: skip
+    rows = [_row(task, result) for task, result in results]
     notes = [
         f"{task.name}: {_figure(known.score)} is from {known.source}. {known.differs}"
         for task, _ in results
@@ -95,5 +91,24 @@ def table(results: Sequence[tuple[Task, Result]]) -> Table:
     return Table(header, rows, notes)
 
 
+def _row(task: Task, result: Result) -> list[str]:
+    seeds = result.recipe["seeds"]
+    scores = [
+        "failed" if seed in result.failed else _figure(score)
+        for seed, score in zip(seeds, result.scores, strict=True)
+    ]
+    return [
+        task.name,
+        result.recipe["env"],
+        f"{result.recipe['steps']:,}",
+        "none" if np.isnan(result.iqm) else _figure(result.iqm),
+        _figure(task.published.score) if task.published else "none",
+        f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else str(seeds[0]),
+        "; ".join(scores),
+    ]
+
+
 def _figure(x: float) -> str:
-    return "diverged" if not np.isfinite(x) else f"{x:,.0f}" if abs(x) >= 99.95 else f"{x:.1f}"
+    if not np.isfinite(x):
+        return "diverged"
+    return f"{x:,.0f}" if abs(x) >= 99.95 else f"{x:.1f}" if abs(x) >= 2 else f"{x:.3g}"

@@ -12,8 +12,8 @@ from .._files import write_whole
 from ..bench.task_files import SHIPPED, Task, find_task, shipped_names
 from ..bench.task_policies import SHOWN, store_policy
 from ..bench.task_results import Result, measure, store, stored, table
-from ..envs._extras import require
-from ..envs._ids import extra_for
+from ..envs.language import is_language_world
+from ..experiments.function_training import EverySeedFailed, check_env_can_be_made
 from ..experiments.logs import LOGGER, log_to_console, printable
 from ..experiments.run_options import RunOptions
 from ..experiments.training import finished_run, run_plan
@@ -49,15 +49,21 @@ def _copy(tasks: Sequence[Task], folder: Path) -> None:
 def _run(tasks: Sequence[Task], out: Path, device: str, stores: bool) -> int:
     options = [RunOptions(device, out / task.name, label=task.name) for task in tasks]
     for task, own in zip(tasks, options, strict=True):  # refuse now, and not after the first task
-        if extra := extra_for(task.plan.env):
-            require(extra)
-        finished_run(task.plan, own)
+        if not is_language_world(task.plan.env):
+            check_env_can_be_made(task.plan.env)
+        try:
+            finished_run(task.plan, own)
+        except ValueError as error:
+            raise ValueError(f"{error} To train it afresh, give another --out.") from error
 
     log_to_console()
     results = []
     try:
         for task, own in zip(tasks, options, strict=True):
-            run = run_plan(task.plan, own)
+            try:
+                run = run_plan(task.plan, own)
+            except EverySeedFailed as error:  # the other tasks still run
+                run = error.run
             if run.interrupted:
                 raise KeyboardInterrupt
             if earlier := run.config.get("earlier_steps"):
@@ -72,13 +78,15 @@ def _run(tasks: Sequence[Task], out: Path, device: str, stores: bool) -> int:
     finally:
         if results:
             _show(results)
-    return int(any(np.isnan(result.iqm) for _, result in results))
+    if failed := sum(len(result.failed) for _, result in results):
+        LOGGER.error("Seeds that failed: %d. The same command tries them again.", failed)
+    return int(bool(failed) or any(np.isnan(result.iqm) for _, result in results))
 
 
 def _show(results: Sequence[tuple[Task, Result]]) -> None:
     whole = table(results)
     print(dataclasses.replace(whole, notes=()))
     how = "A score is a seed's mean return after training, without exploration noise. The IQM is "
-    how += "their interquartile mean, in which a seed that diverged counts as the lowest."
+    how += "their interquartile mean, in which a seed that diverged or failed counts as the lowest."
     for note in [how, *whole.notes]:
         print("\n" + textwrap.fill(printable(note), 100, break_on_hyphens=False))

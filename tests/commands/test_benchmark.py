@@ -96,7 +96,12 @@ def test_a_copy_can_be_edited_and_is_neither_replaced_nor_stored(package, tmp_pa
     edited = (tmp_path / "mine/tiny.yaml").read_text().replace("epochs: 1", "epochs: 2")
     (tmp_path / "mine/tiny.yaml").write_text(edited, encoding="utf-16")
     assert main(["benchmark", "--copy", "mine"]) == 0
-    for words, said in [([], "epochs"), (["--store"], "is not one"), (["tiny"], "Two tasks")]:
+    for words, said in [
+        ([], "epochs"),
+        ([], "another --out"),
+        (["--store"], "is not one"),
+        (["tiny"], "Two tasks"),
+    ]:
         capsys.readouterr()
         assert main(["benchmark", "mine/tiny.yaml", *words]) == 2
         assert said in capsys.readouterr().err
@@ -125,10 +130,38 @@ def test_a_seed_that_diverged_counts_as_the_lowest(package):
     assert (row[3], row[-1]) == ("20.0", "diverged; diverged; 10.0; 40.0; 1,000")
 
 
+def test_one_seed_is_enough_and_a_small_score_keeps_its_digits(package, capsys):
+    (package / "tiny.yaml").write_text(TINY.replace("seeds: 5", "seeds: 1").replace("500", "0.74"))
+    assert main(["benchmark"]) == 0
+    *_, iqm, published, seed, score = capsys.readouterr().out.splitlines()[1].split()
+    assert (iqm, published, seed) == (score, "0.74", "100")
+
+
+CRASHES = """def agent(make_env, *, steps, seed):
+    env = make_env()
+    env.reset(seed=seed)
+    env.step(0)
+    assert seed == 0
+    return lambda obs: 0
+"""
+
+
+def test_a_seed_that_crashes_is_named_as_failed_and_fails_the_command(package, tmp_path, capsys):
+    (tmp_path / "crashes.py").write_text(CRASHES)
+    shared = "agent: crashes.py:agent\nenv: CartPole-v1\nsteps: 1\nepisodes: 1\n"
+    (tmp_path / "all.yaml").write_text(f"{shared}seeds: 1\nfirst_seed: 1")
+    (tmp_path / "one.yaml").write_text(f"{shared}seeds: 2")
+    assert main(["benchmark", "all.yaml", "one.yaml"]) == 1
+    every, one = (line.split() for line in capsys.readouterr().out.splitlines()[1:3])
+    assert every[3:] == ["none", "none", "1", "failed"]
+    assert one[-2:] == [f"{float(one[3])};", "failed"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
         ("epochs: 1", "epochs: [1, 2]", "rl-lessons sweep"),
+        ("CartPole-v1", "Cartpole-v1", "cannot make 'Cartpole-v1'"),
         ("epochs: 1", "epoch: 1", "Did you mean 'epochs'"),
         ("first_seed: 100", "first_seed: -1", "first_seed must be"),
         ("first_seed: 100", "first_seed: 4294967295", "2**32"),
