@@ -284,8 +284,8 @@ Three variants have 1,000 slots, and one has room for all 16,000 steps. `rl.comp
 # %% tags=["nbval-ignore-output"]
 variants = {
     "reservoir": {"eviction": "reservoir", "reservoir_slot": rules["reservoir"]},
-    "keeps everything": {"capacity": 16_000},
     "fifo": {"eviction": "fifo"},
+    "keeps everything": {"capacity": 16_000},
     "mistake: always admits": {
         "eviction": "reservoir",
         "reservoir_slot": rules["mistake: always admits"],
@@ -310,7 +310,7 @@ def on_the_way(run):
 dqn.table(on_the_way, "mean return over training")
 
 # %% tags=["assertions"]
-reservoir, everything, fifo, always = dqn.findings(on_the_way).values()
+reservoir, fifo, everything, always = dqn.findings(on_the_way).values()
 assert fifo.improvement.value < 0.33
 assert reservoir.iqm.value > 0.75 * everything.iqm.value
 assert fifo.iqm.value < 0.8 * everything.iqm.value
