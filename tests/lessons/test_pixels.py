@@ -55,6 +55,25 @@ def test_the_suspect_shows_one_frame_twice_and_a_copy_cures_it():
     assert stacked(code.replace("append(screen)", "append(screen.clone())")).equal(stacks)
 
 
+@pytest.mark.parametrize(
+    ("places", "mistake"),
+    [
+        (lambda room, stride: range(0, room, stride), "last_place_missed"),
+        (lambda room, stride: range(0, room // stride * stride, stride), "last_place_missed"),
+        (lambda room, stride: range(room // stride + 1), "stride_ignored"),
+    ],
+)
+def test_a_slip_in_the_loops_of_a_convolution_is_named(places, mistake):
+    def convolve(image, kernel, stride):
+        k = kernel.shape[1]
+        tops, lefts = (places(n - k, stride) for n in image.shape[1:])
+        return torch.tensor(
+            [[(image[:, i : i + k, j : j + k] * kernel).sum() for j in lefts] for i in tops]
+        )
+
+    assert rl.check("convolve", convolve).mistake == mistake
+
+
 @needs("pixels")
 def test_the_picture_of_breakout_is_one_that_the_game_shows():
     env, seen = rl.to_gymnasium("MinAtar/Breakout-v1"), []

@@ -42,7 +42,8 @@ def _convolve_cases(rng: np.random.Generator) -> Iterator[Case]:
     ):  # fmt: skip
         image = floats(rng.integers(-4, 10, (channels, height, width)))
         kernel = floats(rng.integers(-3, 5, (channels, size, size)))
-        yield Case({"image": image, "kernel": kernel, "stride": stride})
+        edge = "a kernel as large as the image" if size == height else ""
+        yield Case({"image": image, "kernel": kernel, "stride": stride}, edge=edge)
 
 
 def _input_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -63,6 +64,11 @@ def _stack_cases(rng: np.random.Generator) -> Iterator[Case]:
     starts = torch.tensor([1, 0, 0, 0, 0, 1, 1, 0, 0]).bool()
     for t, k in ((3, 2), (4, 4), (2, 1), (8, 4), (7, 3), (6, 2), (5, 3), (1, 4), (0, 2), (8, 3)):
         yield Case({"frames": frames, "starts": starts, "t": t, "k": k})
+
+
+def _stride_only_in_the_shape(image: Tensor, kernel: Tensor, stride: int) -> Tensor:
+    rows, columns = convolve(image, kernel, stride).shape
+    return convolve(image, kernel, 1)[:rows, :columns]
 
 
 def _steps(choose: Callable[[int, int, int], list[int]]) -> Answer:
@@ -108,16 +114,22 @@ EXERCISES = (
             Mistake(
                 "stride_ignored",
                 "The kernel moves one pixel at a time, whatever the stride.",
-                "the feature maps never shrink, and the next layer is far too large.",
-                (lambda image, kernel, stride: convolve(image, kernel, 1),),
-                hint="Call it twice, with different strides.",
+                "the feature maps never shrink, or they cover only a corner of the picture.",
+                (
+                    lambda image, kernel, stride: convolve(image, kernel, 1),
+                    _stride_only_in_the_shape,
+                ),
+                hint="With a stride of 2, in which column does your second patch begin?",
             ),
             Mistake(
                 "last_place_missed",
                 "The loops stop one place early, so the kernel never reaches the last row and "
                 "column.",
                 "the agent is blind along two edges of the screen.",
-                (lambda image, kernel, stride: convolve(image[:, :-1, :-1], kernel, stride),),
+                (
+                    lambda image, kernel, stride: convolve(image[:, :-1, :-1], kernel, stride),
+                    lambda image, kernel, stride: convolve(image, kernel, stride)[:-1, :-1],
+                ),
                 hint="In how many places does a kernel of 2 fit in a row of 3?",
             ),
             Mistake(

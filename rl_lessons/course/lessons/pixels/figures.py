@@ -70,7 +70,7 @@ def frames_needed() -> Explorer:
 
     return Explorer(
         draw,
-        screen("the least lucky stack, close up", 11, 13),
+        screen("the worst case, close up", 11, 13),
         xy("frames in a stack", (0.7, 4.3), "mean return", (0, 1.08), xticks=_FRAMES),
         controls={
             "frames": notches("frames in a stack", _FRAMES, 2),

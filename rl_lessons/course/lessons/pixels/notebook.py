@@ -18,7 +18,12 @@ lesson.opening()
 
 # %% [markdown]
 """
-These two balls need different actions, and **right now they look exactly alike.** That is the first of four things that change. The network must also find a ball wherever it is, among hundreds of numbers. Those numbers must reach it in the right order, and at the right size. And a replay buffer of pictures can be larger than your computer's memory. The algorithms stay just as you built them.
+These two balls need different actions, and **right now they look exactly alike.** The algorithms stay just as you built them, but four things change on the way in:
+
+1. One picture shows no motion.
+2. The network must find a ball wherever it is, among hundreds of numbers.
+3. Those numbers must reach it in the right order, and at the right scale.
+4. A replay buffer of pictures can be larger than your computer's memory.
 
 **You need** {{ needs }}. **It takes** about 75 minutes.
 
@@ -26,7 +31,7 @@ These two balls need different actions, and **right now they look exactly alike.
 
 One picture is called a **frame**. Ours has 10 by 10 **pixels**, and each pixel has three numbers: how much red, green and blue it shows. Each is a whole number from 0 to 255, which fits in one byte. PyTorch calls that type **uint8**. All the numbers of one colour make up a **channel**, so a frame's shape is `[10, 10, 3]`: height, width, channels.
 
-An episode is a single decision. The ball is in any of the 36 middle cells, and rolls left, right, up or down by one cell a step. All 144 cases are equally likely. The agent picks a side, and earns 1 if the ball is heading there, and otherwise 0.
+An episode is a single decision. The ball is in any of the 36 middle cells, and rolls left, right, up or down by one cell a step. All 144 cases are equally likely. The agent picks one of the four sides, and earns 1 if that is the ball's *heading*, and otherwise 0.
 """
 
 # %%
@@ -36,7 +41,7 @@ lesson.predict()
 """
 A frame shows where things are, and not how they move. So it lacks the Markov property: the past would tell you more. The usual cure is **frame stacking**. The observation becomes the last few frames together, a *stack*.
 
-We can work out exactly what a stack is worth. Cases that look alike must get the same action, and the best one is the commonest heading among them. `lesson.best_return` groups the 144 cases in that way, and counts.
+We can work out exactly what a stack is worth. Cases that look alike must get the same action, and the best one is the commonest heading among them. `lesson.balls` gives the stack and the heading of each of the 144 cases. `lesson.best_return` groups them in that way, and counts.
 """
 
 # %%
@@ -49,9 +54,9 @@ assert [lesson.best_return(*lesson.balls(k)) for k in (1, 2)] == [0.25, 1]
 
 # %% [markdown]
 r"""
-Two frames are enough here. Are they always? Suppose that the ball is slow, and moves only once in $m$ steps. A stack of $k$ frames spans $k - 1$ steps, so it catches a move with probability $(k - 1) / m$, up to a limit of 1. If it misses, the agent must guess.
+Two frames are enough here. Are they always? Suppose that the ball is slow, and moves only once in $m$ steps. A stack of $k$ frames spans $k - 1$ steps, so it catches a move with probability $(k - 1) / m$, up to a limit of 1. If it catches one, the agent earns 1. If it misses, the agent must guess, and earns ¼ on average.
 
-**By hand.** With $k = 2$ and $m = 3$, the best return is $\tfrac13 \cdot 1 + \tfrac23 \cdot \tfrac14 = 0.5$. Below, the faded frames are too old to be in the stack.
+**By hand.** With $k = 2$ and $m = 3$, the best return is $\tfrac13 \cdot 1 + \tfrac23 \cdot \tfrac14 = 0.5$. Below, on the left, is the worst case: a ball whose last move was as long ago as it can be. The faded frames are too old to be in the stack.
 """
 
 # %%
@@ -59,15 +64,15 @@ lesson.frames_needed()
 
 # %% [markdown]
 """
-**Try** slowing the ball to 3 steps between moves. Two frames now earn 0.5, and it takes four to earn 1. At 4 steps between moves, even four frames fall short. **A stack is a state only if all that matters happened within it.** DQN stacked four frames to play Atari's video games. For a key that was picked up a minute ago no stack will do, and the agent needs the memory of [lesson 26](26_memory.ipynb).
+**Try** slowing the ball to 3 steps between moves. Two frames now earn 0.5, and it takes four to earn 1. At 4 steps between moves, even four frames fall short. **A stack is a state only if all that matters happened within it.** DQN stacked four frames to play Atari's video games. If what matters happened a minute ago, such as picking up a key, no stack will do. The agent then needs the memory of [lesson 26](26_memory.ipynb).
 
 ## The same question at every place
 
-An MLP, the plain network of linear layers that we have mostly used, would flatten our stack into 600 numbers, and give each its own weights. What it learns about a ball in one cell then tells it nothing about a ball in the next. Yet the question is the same everywhere: *is the ball here, and was it one cell to the left before?*
+The plain network of linear layers that we have mostly used is called a *multilayer perceptron*, or MLP. It would flatten our two frames into 600 numbers, and give each its own weights. What it learns about a ball in one cell then tells it nothing about a ball in the next. Yet the question is the same everywhere: *is the ball here, and was it one cell to the left before?*
 
 A **convolution** asks one question at every place. It has a small block of weights, called a **convolution kernel**, or just a kernel. It lays the kernel on a patch of the picture, multiplies each weight by the number under it, and adds up the products. Then it moves along, and does so again with the *same* weights. The results form a new picture, a **feature map**, which is large wherever the patch looks like the kernel.
 
-A kernel is small in height and width, but it reaches through all the channels. We count each frame of a stack as further channels, so one kernel can compare the frames. Below, to keep things small, each frame has one channel: 1 at the ball, and 0 elsewhere.
+A kernel is small in height and width, but it reaches through all the channels. We count each frame of a stack as further channels, so one kernel can compare the frames. Below, to keep things small, each frame has one channel: 1 at the ball, and 0 elsewhere. The green square on the left is one patch, and the one on the right is its result. Blank cells of the map are 0.
 """
 
 # %%
@@ -81,9 +86,9 @@ So the largest number in the map answers our question, wherever the ball is. Kee
 
 In symbols, for an image $x$ and a kernel $w$, the feature map in row $i$ and column $j$ is
 
-$$y_{i,j} = \sum_{c,\,u,\,v} w_{c,u,v}\; x_{c,\; di + u,\; dj + v}$$
+$$y_{i,j} = \sum_{c,\,u,\,v} w_{c,u,v}\; x_{c,\; i \cdot d + u,\; j \cdot d + v}$$
 
-Here $c$ runs over the channels, and $u$ and $v$ over the kernel's rows and columns. The **stride** $d$ is how many pixels the kernel moves at a time. A stride of 2 roughly halves the map's height and width, which is how a network shrinks a large picture.
+Here $c$ runs over the channels, and $u$ and $v$ over the kernel's rows and columns, all counted from 0. The **stride** $d$ is how many pixels the kernel moves at a time. A stride of 2 roughly halves the map's height and width, which is how a network shrinks a large picture.
 
 **By hand.** Take one channel with the rows (1, 2, 3), (4, 5, 6) and (7, 8, 9), and a kernel with the rows (1, 0) and (0, −1). In the top left corner it gives $1 - 5 = -4$. With a stride of 1 it fits in two places across and two down, so the map is 2 by 2.
 """
@@ -101,7 +106,7 @@ rl.check("convolve", convolve)
 
 # %% [markdown]
 """
-Here is your function as a player, with those four kernels. It picks the heading whose feature map has the largest number.
+Here is your function as a player, with those four kernels. It picks the heading whose feature map has the largest number. Python's loops are slow, so it plays only every fifth case.
 """
 
 # %%
@@ -122,7 +127,7 @@ assert chosen.equal(headings[::5])
 
 # %% [markdown]
 """
-Nobody designs kernels by hand for a real game. They are weights, and gradient descent finds them. `nn.Conv2d(channels, 16, 3)` is a layer of 16 kernels of 3 by 3, each with a bias. Its 16 feature maps are the channels of the next layer's input. A network with such layers is a **convolutional network**, or **CNN**.
+Nobody designs kernels by hand for a real game. They are weights, and gradient descent finds them. `nn.Conv2d(channels, 16, 3)` is a layer of 16 kernels of 3 by 3, each with a bias. Its 16 feature maps are the channels of the next layer's input. A network with such layers is a **convolutional network**, or **CNN**. Ours gets 6 channels: the three colours of each of two frames.
 """
 
 
@@ -166,7 +171,7 @@ lesson.channel_order()
 """
 **Try** moving the ball down by one row. After `permute` it moves by one row. After `reshape` it jumps by three, or into another channel, so a kernel of 3 by 3 can no longer cover both places in the same channel. No number was lost. What was lost is which pixels are neighbours, and that is all that a convolution has to go on.
 
-The other thing to mend is size. A network's first weights, and its learning rate, are chosen for inputs of about 1. So divide by 255. The range is known, and there is no need to measure it.
+The other thing to mend is the scale. A network's first weights, and its learning rate, are chosen for inputs of about 1. So divide by 255. The range is known, and there is no need to measure it.
 """
 
 # %%
@@ -184,7 +189,7 @@ rl.check("network_input", network_input)
 """
 ## Does it matter?
 
-An episode has one step, so DQN's target is just the reward. The learner tries random actions, and fits $Q$ to what they pay. Every so often we score its greedy policy exactly, on all 144 cases. `lesson.side_by_side` makes a network for each of 16 seeds, and a function `q` that runs them all together.
+An episode has one step, so DQN's target is just the reward. The learner tries random actions, and fits $Q$ to what they pay. Every so often we score its greedy policy exactly, on all 144 cases. `lesson.side_by_side` makes a network for each of 16 seeds, and a function `q` that runs them all together, so the first axis of each tensor below is the seed.
 """
 
 # %%
@@ -217,6 +222,7 @@ reshaped = course.mistake("network_input", "reshaped_not_permuted")
 results = {
     "CNN, two frames": learn(cnn, inputs),
     "MLP, two frames": learn(mlp, inputs),
+    "MLP, mean subtracted": learn(mlp, inputs - inputs.mean(0)),
     "mistake: one frame": learn(cnn, prepare(stacks[:, 1:]).float()),
     "mistake: reshape": learn(cnn, reshaped(stacks)),
     "mistake: 0 to 255": learn(cnn, course.mistake("network_input", "not_scaled")(stacks)),
@@ -229,23 +235,27 @@ course.curves(results, x=episodes, **axes)
 course.compare({name: returns[:, -1] for name, returns in results.items()}, "final return")
 
 # %% tags=["assertions"]
-_cnn, _mlp, _one, _reshaped, _unscaled = (returns[:, -1] for returns in results.values())
+_cnn, _mlp, _centred, _one, _reshaped, _unscaled = (returns[:, -1] for returns in results.values())
 assert _cnn.mean() > 0.9
 assert _mlp.mean() < 0.35
+assert 0.55 < _centred.mean() < 0.85
 assert (_one == 0.25).all()
 assert _reshaped.mean() < 0.6
 assert (_unscaled < 0.9).sum() >= 3
+assert _unscaled.max() - _unscaled.min() > 0.4
 assert episodes[-1] < 2000
 
 # %% [markdown]
 """
-**The CNN all but masters the game in under 2,000 episodes.** Every episode teaches its kernels about every cell. The MLP sees the same pictures, with forty times as many weights, and has hardly left guessing behind (its curve lies under that for one frame): it must learn the cells one by one.
+**The CNN masters the game in under 2,000 episodes,** because what its kernels learn in one cell holds in all.
 
-With one frame, every seed earns exactly 0.25, as we worked out. The other two mistakes lose no information, so their best possible return is still 1. They raise no error either. After `reshape`, a good network learns so badly that you might blame the algorithm. Without the division it is a lottery: many seeds get stuck, but some do well, so a single run may hide the mistake.
+The MLP has forty times as many weights, and is still guessing: its curve lies on that for one frame. Much of its trouble is the grass. Nearly all of its 600 inputs are the same in every picture, and they drown the few that show the ball. With the mean picture subtracted, it does learn. But it has to learn the cells one by one, and so stays well behind.
+
+With one frame, every seed earns exactly 0.25, as we worked out. The other two mistakes lose no information, so their best possible return is still 1. They raise no error either. After `reshape`, a good network learns so badly that you might blame the algorithm. Without the division by 255 it is a lottery: many seeds get stuck, but some do well, so a single run may hide the mistake.
 
 ## Each frame once
 
-An Atari observation is a stack of four grey frames of 84 by 84, and DQN's replay buffer holds a million steps, each with its `obs` and its `next_obs`. [Lesson 06](06_replay_buffers.ipynb) gave the first rule: store bytes, and make floats only of the batch that you sample. But look at what is in those stacks.
+An Atari observation is a stack of four grey frames of 84 by 84, and DQN's replay buffer holds a million steps, each with its `obs` and its `next_obs`. [Lesson 06](06_replay_buffers.ipynb) gave the first rule: store bytes, and make floats only of the batch that you sample. The second is that stacks overlap. Each column below is one step's stack, with its newest frame in blue.
 """
 
 # %%
@@ -253,7 +263,7 @@ lesson.stored_once()
 
 # %% [markdown]
 """
-Each step brings one new frame. That frame is then in four stacks, and each stack is stored twice, as one step's `next_obs` and as the next one's `obs`.
+Each step brings one new frame. That frame is then in four stacks, and each stack is stored twice, as one step's `next_obs` and as the next one's `obs`. That makes 8 copies, and a float32 takes 4 bytes where a uint8 takes 1.
 """
 
 # %%
@@ -263,7 +273,7 @@ for name, size in {"float32": 8 * 4 * frame, "uint8": 8 * frame, "each frame onc
 
 # %% [markdown]
 """
-So store single frames, and put a stack together when it is sampled. It must be exactly the stack that the agent acted on. The trap is at the dotted line: an episode's first stack has no past, so Gymnasium's `FrameStackObservation` fills it with copies of the first frame.
+So store single frames, and put a stack together when it is sampled. It must be exactly the stack that the agent acted on. The trap is at the picture's dotted line. An episode's first stack has no past, so Gymnasium's wrapper for stacking, `FrameStackObservation`, fills it with copies of the first frame.
 """
 
 # %%
@@ -283,7 +293,9 @@ rl.check("stack_at", stack_at)
 
 A real buffer has more traps. When it is full, the newest frames overwrite those that the oldest stacks still need. An episode's last `next_obs` is no step's `obs`. And several environments may take turns to add their steps.
 
-`rl.ReplayBuffer` avoids them all by assuming nothing about the order. It cuts each image into its channels, and asks of each: *have I got these very bytes already?* A row then holds only ids, the channels' places in the store, and a channel is dropped when no row needs it. `crc32` makes a *checksum*, a short number that is the same for the same bytes, by which to look them up. Each *record* below is one channel's bytes.
+`rl.ReplayBuffer` avoids them all by assuming nothing about the order. It cuts each image into its channels, and asks of each: *have I got these very bytes already?* A step then holds only *ids*, its channels' places in the store. Other code drops a channel once no step needs it.
+
+Below, each `record` is one channel's bytes, and `_data` is the store. `crc32` makes a *checksum*, a short number that is the same for the same bytes, and `_recent` leads from a checksum to an id. Different bytes can share a checksum, so the bytes are compared too.
 """
 
 # %%
@@ -291,7 +303,7 @@ course.source(*lesson.internals)
 
 # %% [markdown]
 """
-You add whole stacks and get whole stacks back, and the library's agents do the same inside. Here your function makes the stacks, from frames of noise, so that nothing repeats by luck.
+You add whole stacks and get whole stacks back, and the library's agents do the same inside. Here your function makes the stacks, from frames of noise, so that nothing repeats by luck. Without the sharing, the buffer would take 8 times their bytes.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -325,9 +337,11 @@ lesson.breakout_channels()
 """
 The *trail* marks where the ball was a step ago. It does the work of a second frame, so this game needs no stack.
 
-`rl.train` sees that the observation is an image, finds its channel order, scales it, and builds a CNN. For pictures this small, that is 16 kernels of 3 by 3, as ours was, and then a layer of 128 units. **It has no max pooling,** because here it matters *where* the ball is. Pooling over the whole map would throw that away.
+`rl.train` sees that the observation is an image, finds its channel order, scales it, and builds a CNN. For pictures this small, it has 16 kernels of 3 by 3, like ours, and then a linear layer of 128 units. **It has no max pooling,** because here it matters *where* the ball is. Pooling over the whole map would throw that away.
 
-MinAtar is optional (the course's `pixels` extra), and `%pip install minatar` in a cell adds it. Without it, the cells that play say so, and the rest still run. This run of PPO is live, and far too short to learn much. **Set `FULL = True`** to train one seed for as long as it needs, which takes a few minutes.
+MinAtar is optional (the course's `pixels` extra), and `%pip install minatar` in a cell adds it. Without it, the cells that play say so, and the rest still run.
+
+The agent here is PPO, from [lesson 12](12_ppo_clipping.ipynb), which learns a policy from fresh steps and has no replay buffer. You need nothing of how it works. This run is live, and far too short to learn much. `run.evaluate(10)` plays ten episodes, and `run.watch` shows one, with a blue paddle, a white ball and its grey trail. **Set `FULL = True`** to train one seed for the stored runs' 600,000 steps, which takes a few minutes.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -338,9 +352,12 @@ if lesson.has_minatar():
     print(f"after {run.step:,} steps: {run.evaluate(10).mean():.1f} bricks an episode")
     display(run.watch(steps=200 if FULL else 40))
 
+# %% tags=["assertions"]
+assert lesson.breakout_settings()["steps"] == 600_000
+
 # %% [markdown]
 """
-The whole runs are stored. `rl-lessons benchmark breakout-ppo --store` made them. Look at the number of steps: our rolling ball took thousands, and this small game takes hundreds of times as many. Under the curves, the seed with the median score plays one episode, which may go much better or worse than its average.
+Five whole runs are stored, and the command `rl-lessons benchmark breakout-ppo` makes them again. Look at the number of steps: our rolling ball took under 2,000, and this small game gets 300 times as many, and is far from mastered. Under the curves, the seed with the median score plays one episode, which may go much better or worse than its average.
 """
 
 # %%
@@ -353,7 +370,7 @@ lesson.watch_breakout(steps=200)
 """
 ## Find the bug
 
-A colleague stacks the frames of our rolling ball themselves. They have checked that a stack has the right shape, and that its newest frame shows the ball in the right place. Their CNN learns nothing, and they are about to try a larger one. Would that help? Find the cause. Then fix it, and run both cells again.
+A colleague has written their own frame stacking for our rolling ball. `places` holds the ball's row and column in each frame. They have checked that a stack has the right shape, and that its newest frame shows the ball in the right place. Their CNN learns nothing, and they are about to try a larger one. Would that help? Find the cause. Then fix it, and run both cells again.
 """
 
 
@@ -387,7 +404,7 @@ lesson.hunt()
 - **A convolution uses the same weights at every place,** so what it learns in one place holds in all. Give it channels first, by `permute` and never by `reshape`, and numbers from 0 to 1. Look at a picture of what the network really gets.
 - **Keep bytes until the network, and each frame once.** For Atari that is 7 GB in place of 226.
 
-**When it doesn't matter.** If you can get the positions and speeds themselves, use them: a small MLP on a few numbers is far cheaper. An MLP does not care about channel order, since it has no idea of neighbours. And PPO keeps only one rollout, so its memory is seldom a problem.
+**When it doesn't matter.** If you can get the positions and speeds themselves, use them: a small MLP on a few numbers is far cheaper. An MLP does not care about channel order, since it has no idea of neighbours. And PPO keeps only its latest rollout of steps, so it seldom runs out of memory.
 
 **Papers.** LeCun et al. (1998), *Gradient-Based Learning Applied to Document Recognition*, for convolutional networks. Mnih et al. (2015), *Human-Level Control through Deep Reinforcement Learning*, for DQN on stacks of four frames. Young and Tian (2019), *MinAtar: An Atari-Inspired Testbed for Thorough and Reproducible Reinforcement Learning Experiments*.
 

@@ -45,9 +45,9 @@ def hunt() -> Page:
     return hint_and_answer(
         "Compare the two frames of one stack. How many tensors does the function ever draw on?",
         "`frames.append(screen)` keeps the screen itself, and not the picture that is on it. The "
-        "next step draws over it, so the stack is the newest frame twice, and holds no more than "
-        "one frame does. Append `screen.clone()`. The shape was right and so was the newest frame, "
-        "which is why both tests passed.\n\nSimulators often draw every frame into the same "
+        "next step draws over it, so the stack is the newest frame twice, and no network of any "
+        "size can beat 0.25. Append `screen.clone()`. The shape was right and so was the newest "
+        "frame, so both tests passed.\n\nSimulators often draw every frame into the same "
         "memory, to save time. Whatever keeps an observation must copy it, as the library's "
         "buffers do.",
     )
