@@ -66,7 +66,7 @@ def test_the_stored_runs_are_as_the_text_says_and_the_switch_repeats_them():
     assert plain.iqm < 100
     for result in (recurrent, plain):
         assert (result.recipe["steps"], result.recipe["seeds"]) == (40_000, list(range(10)))
-    exec(cell("26", "WHOLE").replace("False", "True").partition("run = ")[0], names := {})
+    exec(cell("26", "FULL").replace("False", "True").partition("run = ")[0], names := {})
     assert names["size"] == {"steps": 40_000, "seeds": 10}
     assert vars(rl.agents.recurrent_ppo.Config(**names["settings"])) == recurrent.recipe["settings"]
 

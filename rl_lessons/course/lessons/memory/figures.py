@@ -22,7 +22,7 @@ _BURN_INS, _STARTS = (0, 1, 2, 4, 8, 16), {"zeros": 0.0, "stored state": STALE}
 
 def _box(ax: Axes, x: float, y: float, text: str, colour: str = FAINT, width: float = 1) -> None:
     ax.add_patch(Rectangle((x - width / 2, y - 0.5), width, 1, fill=False, color=colour, lw=2))
-    ax.text(x, y, text, ha="center", va="center")
+    ax.text(x, y, text, ha="center", va="center", size=24 if text in ("←", "→") else None)
 
 
 def _arrow(ax: Axes, start: tuple[float, float], end: tuple[float, float]) -> None:
@@ -82,7 +82,7 @@ def stacks() -> Explorer:
 
     return Explorer(
         draw,
-        xy("step of one episode", (-0.5, 12.5), "belief in the right", (0, 1.16)),
+        xy("step of one episode", (-0.5, 12.5), "belief: prize on the right", (0, 1.16)),
         xy("observations in the stack", (0.5, 13.5), "best possible return", (0.45, 1.03)),
         controls={
             "stack": notches("observations in the stack", _STACKS, 4),
@@ -100,7 +100,7 @@ def gates() -> Explorer:
 
     def draw(left: Axes, right: Axes, keep: float, corridor: int, opens: bool) -> str:
         traces, along = compute.gate_traces(keep, corridor, opens, cues), np.arange(corridor + 1)
-        for cue, colour, name in ((1, RIGHT, "sign was +1"), (-1, OTHER, "sign was -1")):
+        for cue, colour, name in ((1, RIGHT, "sign was +1"), (-1, OTHER, "sign was −1")):
             lines = left.plot(along / corridor, traces[:, cues == cue], color=colour, lw=1)
             lines[0].set_label(name)
         for own, line, name in ((False, ":", "fixed gate"), (True, "-", "opens at the sign")):
@@ -112,7 +112,7 @@ def gates() -> Explorer:
 
     return Explorer(
         draw,
-        xy("share of the corridor behind", (0, 1), "hidden state", (-1.6, 1.6)),
+        xy("share of the corridor walked", (0, 1), "hidden state", (-1.6, 1.6)),
         xy("gate in the corridor, z", (-0.03, 1.03), "exact return", (0.45, 1.03)),
         controls={
             "keep": notches("gate z", _KEEPS, 0.8),
@@ -155,7 +155,7 @@ def burn_in() -> Explorer:
 
     def draw(left: Axes, right: Axes, steps: int, keep: float, start: str) -> str:
         first, colours = FIRST_TRAINED - steps, {"zeros": WRONG, "stored state": RIGHT}
-        left.axvspan(FIRST_TRAINED, 31, color=FAINT, alpha=0.3, lw=0, label="the loss")
+        left.axvspan(FIRST_TRAINED, 31, color=FAINT, alpha=0.3, lw=0, label="trained on")
         left.plot(compute.replayed(keep), color=EXACT, label="true")
         left.plot([], [], ".--", color=FAINT, label="replayed")
         left.plot(

@@ -16,7 +16,7 @@ lesson.opening()
 
 # %% [markdown]
 """
-On the right is what a memory is worth. A short one fails as soon as the corridor outgrows it.
+On the right is what a memory is worth. The last 5 observations can hold the sign, 3 steps of corridor and the junction. With one step more, the sign has dropped out by the time that it is needed.
 
 Real tasks are full of this. A camera shows where a ball is, but not where it is going. A robot puts down a key and walks into the next room. This lesson gives an agent a memory, and shows the three places where training one goes wrong: at an episode's end, at a rollout's start, and in the gradient.
 
@@ -30,19 +30,19 @@ lesson.predict()
 
 # %% [markdown]
 r"""
-The maze's state holds the side of the prize, and has the Markov property. The observation $o_t$ leaves the side out. An MDP whose agent sees only such observations is a **POMDP**, a *partially observable* MDP. In one, the best action can depend on the whole **history** $o_0, a_0, \ldots, o_t$ of the episode.
+So the best return is exactly 1 with a memory, and 0.5 without. The maze's state holds the side of the prize, and has the Markov property. The observation $o_t$ leaves the side out. An MDP whose agent sees only such observations is a **POMDP**, a *partially observable* MDP. In one, the best action can depend on the whole **history** $o_0, a_0, \ldots, o_t$ of the episode.
 
 A history grows with every step, but there is an exact summary of it. The **belief state** is the probability of each state, given the history. It has the Markov property, so a policy that sees it loses nothing.
 
-To make that interesting, smudge the signs. The corridor now begins with several, and each points to the prize with probability $p$, its *reliability*. Let $b$ be the belief that the prize is on the right. After a sign that points right, Bayes' rule makes it
+With one clear sign, the belief is just 0 or 1. So let the signs be unreliable. The corridor now begins with several, and each points to the prize with probability $p$, its *reliability*. Let $b$ be the belief that the prize is on the right. After a sign that points right, Bayes' rule makes it
 
 $$b \;\leftarrow\; \frac{p\,b}{p\,b + (1 - p)(1 - b)}$$
 
-A sign that points left swaps $p$ and $1 - p$, and a blank wall changes nothing.
+The top is the chance that the prize is on the right and the sign says so. The bottom adds the chance that it is on the left and the sign is wrong. A sign that points left swaps $p$ and $1 - p$, and a blank wall changes nothing.
 
-**By hand.** With $p = 0.8$, a sign to the right takes $b$ from 0.5 to 0.8. A second makes it $0.64 / (0.64 + 0.04) = 0.94$. One to the left then takes it back to 0.8.
+**By hand.** With $p = 0.8$, a sign to the right takes $b$ from 0.5 to 0.8. A second makes it $0.64 / (0.64 + 0.04) = 0.94$. One to the left then takes it back to 0.8. Opposite signs cancel, so the best turn is the one that most of the signs point to.
 
-The cheapest memory is to show the policy a *stack* of its last few observations, as [lesson 25](25_pixels.ipynb) stacks frames. Below, three blank steps lie between the last sign and the junction. On the left is one episode, with what the agent saw along the top. On the right is the exact return of the best policy, which follows the majority of the signs that it can see.
+The cheapest memory is to show the policy a *stack* of its last few observations, as [lesson 25](25_pixels.ipynb) stacks frames. Below, three blank steps lie between the last sign and the junction. On the left is one episode, with what the agent saw along the top, and the belief that follows from all of it or from the stack alone. On the right is the exact return of the best policy.
 """
 
 # %%
@@ -50,7 +50,7 @@ lesson.stacks()
 
 # %% [markdown]
 """
-**Try** a stack of 4. Its belief keeps up at first, and is back at 0.5 by the junction, just when it is needed. A stack of 5 reaches the last sign, and earns 0.80. It takes 9 to reach all five signs, and earn 0.94.
+**Try** a stack of 4. Its belief is right for four steps. Then signs begin to drop out of it, so it can even be too sure. By the junction it holds none, and is back at 0.5. A stack of 5 reaches the last sign, and earns 0.80. It takes 9 to reach all five signs, and earn 0.94.
 
 A stack is fine when what matters is recent. But it has to be as long as the longest wait, while the belief holds the same knowledge in one number, for any length of corridor.
 """
@@ -80,7 +80,7 @@ What should $f$ be? Try a hidden state of one number, which keeps a share $z$ of
 
 $$h_t = z\,h_{t-1} + (1 - z)\,x_t$$
 
-Go back to one clear sign, which reads +1 or −1. But now the corridor is distracting: each of its steps reads a standard normal number. Here are 24 episodes, and the exact return of an agent that turns right if $h$ is positive at the end.
+Go back to one clear sign, which reads +1 or −1. But now the corridor is distracting: at each of its steps, $x_t$ is a draw from a standard normal distribution. The agent turns right if $h$ is positive at the end. That $h$ is a weighted sum of the sign and of normal noise, so it is normal too, and we can work out the return exactly. On the left are 24 episodes.
 """
 
 # %%
@@ -112,9 +112,9 @@ $$z = \sigma(W_z\,o_t + U_z\,h_{t-1}) \qquad r = \sigma(W_r\,o_t + U_r\,h_{t-1})
 
 $$x = \tanh(W_x\,o_t + r \odot U_x\,h_{t-1}) \qquad h_t = z \odot h_{t-1} + (1 - z) \odot x$$
 
-The last equation is the one that you have just written. A second gate, $r$ (no reward, here), chooses how much of the old hidden state goes into what is written. PyTorch has one step as `nn.GRUCell`, and a whole run of steps as `nn.GRU`. The **LSTM** is an older cell on the same idea, with one more gate.
+The last equation is the one that you have just written, and $z$ is called the *update gate*. What it writes, $x$, is now computed too. The *reset gate* $r$, which is not a reward, chooses how much of the old hidden state goes into $x$. PyTorch has one step as `nn.GRUCell`, and a whole run of steps as `nn.GRU`. The **LSTM**, or *long short-term memory*, is an older cell on the same idea, with one more gate.
 
-How does it learn to open at the sign, when the reward comes many steps later? Run the cell along the steps, which is called *unrolling* it, and they form one deep network. The gradient of the loss at the junction flows back through each $h$ to the step with the sign. That is **backpropagation through time**, and autograd does it unasked. Gates help here too: along the direct path each step multiplies the gradient by $z$, so what is kept can also be learned.
+How does it learn to open at the sign, when the reward comes many steps later? Run the cell along the steps, which is called *unrolling* it, and they form one deep network. The gradient of the loss at the junction flows back through each $h$ to the step with the sign. That is **backpropagation through time**, and autograd does it unasked. Gates help here too. Through the term $z \odot h_{t-1}$, each step back multiplies the gradient by $z$. So a gate near 1, which carries the sign forward, also carries the gradient back to it.
 
 ## Episode ends and minibatches
 
@@ -132,10 +132,10 @@ r"""
 To learn from a rollout, PPO computes each action's log-probability again, with gradients. So it must compute the hidden states again, just as they were when it acted.
 
 1. **Reset after either flag,** terminated or truncated, and only in that environment. The flagged step itself still belongs to the old episode.
-2. **Start from the stored state,** the hidden state that the policy had when these steps began. It is plain data, so the gradient stops there. That is *truncated* backpropagation through time.
+2. **Start from the stored state,** the hidden state that the policy had when these steps began. It is plain data, so the gradient stops there. That is called *truncated* backpropagation through time, which has nothing to do with the flag.
 3. **Shuffle sequences, and not steps.** A minibatch holds runs of consecutive steps from one environment, each with its own stored state.
 
-One test covers all three. Before the first gradient step, the weights are the ones that acted. So **the first ratio $\pi_\text{new} / \pi_\text{old}$ must be 1** at every step, to rounding.
+One test covers all three. Before the first gradient step, the weights are the ones that acted. So PPO's ratio $\pi_\text{new} / \pi_\text{old}$, which we will call the *first ratio* at that moment, **must be 1 at every step,** up to rounding.
 """
 
 # %%
@@ -153,7 +153,9 @@ rl.check("unroll", unroll)
 """
 ## Does it learn?
 
-Each of 32 seeds gets a GRU with a hidden state of 8 numbers, and the noisy corridor of 8 steps. An observation is the reading, and a second number that marks the sign. `lesson.rollouts` plays 16 steps at a time, always with a correct memory. The learner takes one policy-gradient step on each rollout, through your `unroll`, and notes how far the first ratio ever gets from 1. Beside yours run three mistakes: one breaks rule 1, one breaks rule 2, and one detaches the hidden state at every step.
+Each of 32 seeds gets a GRU with a hidden state of 8 numbers, and the noisy corridor of 8 steps. An observation is the reading, and a second number that marks the sign. `lesson.Networks` holds each seed's GRU as `net.cell`, and a last layer that gives `net.log_prob`.
+
+`lesson.rollouts` plays 16 steps at a time, always with a correct memory, and an episode lasts 10. There is no critic: a turn's advantage is its reward minus 0.5. The learner takes one policy-gradient step on each rollout, through your `unroll`, and notes how far the first ratio ever gets from 1. Beside yours run three mistakes: one breaks rule 1, one breaks rule 2, and one calls `detach` on the hidden state at every step, so that no gradient crosses it.
 """
 
 # %%
@@ -199,21 +201,23 @@ _right, _never, _zeros, _detached = (own.mean() for own in final.values())
 assert _right > 0.78
 assert min(_never, _zeros) > 0.65
 assert _detached < 0.62
+_waits = (returns["right"] < 0.75).sum(1)
+assert _waits.max() > 2 * _waits.min()
 assert [_worst < 0.001 for _, _worst in results.values()] == [True, False, False, True]
 
 # %% [markdown]
 """
-The GRU finds the gate for itself, and climbs from a guess's 0.5 toward 1. It is flat at first: until some trace of the sign survives the corridor, there is hardly a gradient to follow. Some seeds wait much longer than others.
+The GRU finds the gate for itself, and its return climbs from a guess's 0.5 toward 1. The curve is flat at first: until some trace of the sign survives the corridor, there is hardly a gradient to follow. Some seeds wait much longer than others.
 
 The two mistakes that break a rule **still learn,** if less well, and that is what makes them dangerous. With only one curve on your screen, you would suspect nothing. The first ratio gives both away.
 
-Detaching is the opposite case. Every value is right, so the ratio is 1, but no gradient reaches the step with the sign, and the agent stays near 0.5. Short sequences do a milder form of the same, since the gradient stops at their start. Make them longer than the wait that you want the agent to bridge.
+Detaching is the opposite case. Every hidden state is right, so the ratio is 1, but no gradient reaches the step with the sign, and the agent stays near 0.5. Short sequences do a milder form of the same, since the gradient stops at their start. Make them longer than the gap between a clue and the action that needs it.
 
 ## Burn-in
 
 PPO's stored states are fresh. An agent with a replay buffer draws the windows of [lesson 09](09_sequence_replay.ipynb), which may be thousands of updates old. Zeros are the wrong start for a window in mid-episode, and a stored state was made by weights that have since changed.
 
-**Burn-in** spends a window's first steps on repairing the hidden state: unroll through them with today's weights, and apply the loss only to the rest. For our one-number memory the effect is exact. Two copies that read the same inputs differ only by their starts, and each step multiplies that difference by $z$. The dashed copy below starts from zeros, or, if you choose, from a stored state that an older network made, and that is 30% too small.
+**Burn-in** spends a window's first steps on repairing the hidden state: unroll through them with today's weights, and apply the loss only to the rest. For our one-number memory the effect is exact. Two copies that read the same inputs differ only by their starts, and each step multiplies that difference by $z$. The dashed copy below starts from zeros, or, if you choose, from a stored state that an older network made, and that is 30% too small. The loss applies to the shaded steps.
 """
 
 # %%
@@ -223,11 +227,11 @@ lesson.burn_in()
 r"""
 **Try** more burn-in at $z = 0.8$. Eight steps leave $0.8^8$, a sixth of the error that the window began with. Then set $z$ to 0.99, and even 16 steps leave 85% of it. **Burn-in restores only what can be seen again.** It would never bring back a sign that came before the window, while a stored state still holds that, if imperfectly. So replay agents often use both.
 
-Lesson 09's warning applies as well. Burn-in makes windows longer, and long windows that stay inside one episode miss the ends. Let them cross, and reset at the flags.
+Burn-in also makes windows longer. Lesson 09 showed that windows which must stay inside one episode seldom hold its last steps, and the longer they are, the worse that is. So let them cross the ends, and reset at the flags.
 
 ## The library's version
 
-The agent `"recurrent_ppo"` is lesson 12's, with an encoder and a GRU in front of the actor and the critic. Here are its unrolling, its acting and its values. `remember` is one step of the encoder and the cell. For speed, `unroll` splits the cell in two: `from_input` is the $W$ layers, for all the steps at once, and `_update` is the rest.
+The agent `"recurrent_ppo"` is lesson 12's, with two more parts in front of the actor and the critic: an *encoder*, which turns an observation into features, and then a GRU. Here is how it unrolls, how it acts, and how it gets its values. `remember` is one step of the encoder and the cell. For speed, `unroll` splits the cell in two: `from_input` is the $W$ layers, for all the steps at once, and `_update` is the rest.
 """
 
 # %%
@@ -235,7 +239,7 @@ course.source(*lesson.internals)
 
 # %% [markdown]
 """
-Its `starts` marks the step *after* an end, so it resets before the cell, where you reset after. The collector stores the hidden state at every step, and that is zeros at an episode's start, so one `torch.where` serves rules 1 and 2. And `next_value` is the second prediction's answer: one more step of the cell, on `next_obs`, from the state that has not been reset.
+Its `starts` marks the step *after* an end, so it resets before the cell, where you reset after. The collector stores the hidden state at every step, and that is zeros at an episode's start, so one `torch.where` serves rules 1 and 2. And `next_value` answers the question about the time limit: one more step of the cell, on `next_obs`, from the state that has not been reset.
 
 ## CartPole without its velocities
 
@@ -247,21 +251,24 @@ lesson.stored_cartpole()
 
 # %% [markdown]
 """
-After the same 40,000 steps, on the right, recurrent PPO's IQM is above 400, of a possible 500, and plain PPO's is below 100. (The training curve is lower because it explores, and because its last 100 episodes reach far back.) Nobody told the GRU about velocities. They show within a few steps, so sequences of 4 steps, `sequence=4`, are enough.
+On the right are the scores after 40,000 steps. Recurrent PPO's *IQM*, the mean of the middle half of its seeds, is above 400, of a possible 500. Plain PPO's is below 100. The curve on the left ends lower than that score for two reasons: in training the agent explores, and each point averages 100 episodes, most of them played by earlier policies.
 
-Here is a shorter run, live. Set `WHOLE = True` for the stored one's steps and seeds.
+Nobody told the GRU about velocities. A velocity shows in the change from one step to the next, so it is enough to learn from sequences of 4 steps, `sequence=4`.
+
+Here is a shorter run, live, and up to 300 steps of one of its episodes. **Set `FULL = True`** for the stored runs' steps and seeds.
 """
 
 # %% tags=["nbval-ignore-output"]
-WHOLE = False
-size = {"steps": 40_000, "seeds": 10} if WHOLE else {"steps": 20_000, "seeds": 3}
+FULL = False
+size = {"steps": 40_000, "seeds": 10} if FULL else {"steps": 20_000, "seeds": 3}
 settings = {"sequence": 4, "lr": 0.003, "gamma": 0.98, "lam": 0.95}
-run = rl.train("recurrent_ppo", "CartPoleNoVelocity-v1", **size, **settings, progress=False)
+run = rl.train("recurrent_ppo", "CartPoleNoVelocity-v1", **size, **settings, progress=FULL)
+print("each seed's return:", run.evaluate(3).mean(1).round())
 run.watch(steps=300)
 
 # %% [markdown]
 """
-A policy with a memory needs care after training too: it must see every observation once, and forget at every reset. So `run.policy[0](obs)` refuses to act. Instead, `attach` wraps a Gymnasium environment, and keeps the hidden state in step with it. `env.act()` then gives the policy's action.
+A policy with a memory needs care after training too: it must see every observation once, and forget at every reset. So the first seed's policy, `run.policy[0]`, cannot be called on a lone observation. Instead, `attach` wraps a Gymnasium environment, here one from `rl.to_gymnasium`, and keeps the hidden state in step with it. `env.act()` then gives the policy's action.
 """
 
 # %% tags=["nbval-ignore-output"]

@@ -31,10 +31,10 @@ def predict_ends() -> Page:
         {
             "It is kept, since the task is not over": "The bootstrap is about the episode that "
             "was cut. The next step belongs to a new one, with a new sign and a new prize.",
-            "It is reset, and the bootstrap uses the empty one": "Then the critic judges "
-            "`next_obs` as though it had never seen the sign, and gives the wrong value.",
             Right("The bootstrap uses it, and then it is reset"): "The value of `next_obs` needs "
             "the old episode's history. The new episode must have none of it.",
+            "It is reset, and the bootstrap uses the empty one": "Then the critic judges "
+            "`next_obs` as though it had never seen the sign, and gives the wrong value.",
         },
     )
 
