@@ -51,6 +51,17 @@ def test_the_costs_that_are_quoted():
         assert 3.6 < cost(CLONE, 0.001, horizon) / cost(CLONE, 0.001, horizon // 2) < 4
 
 
+def test_no_error_costs_the_expert_more_than_two_steps():
+    transitions, costs = lesson27.road()
+    to_go = [
+        exercises.expected_cost(EXPERT.double(), transitions, costs, start=lane, horizon=50)
+        for lane in range(7)
+    ]
+    by_action = transitions @ (costs + torch.tensor(to_go))
+    extra = by_action - by_action.min(1, keepdim=True).values
+    assert (extra[3].tolist(), extra.max()) == ([1, 0, 1], 2)
+
+
 def test_the_clone_worked_by_hand():
     data = torch.tensor([[0, 0, 0, 2], [0, 0, 1, 1]])
     found = exercises.clone_policy(*data, n_states=3, n_actions=2)
@@ -87,6 +98,17 @@ def test_the_suspect_makes_the_mistake_that_the_answer_names_and_the_fix_cures_i
     fixed = cell("27", "def suspect").replace("(visited, actions)", "(visited, expert(visited))")
     exec(fixed, names := {"torch": torch})
     assert rl.check("dagger", names["suspect_dagger"]).passed
+
+
+def test_a_loop_that_keeps_the_demonstration_but_no_earlier_round_is_named():
+    def dagger(states, *, expert, fit, drive, rounds):
+        policy = fit(states, expert(states))
+        for _ in range(rounds):
+            both = torch.cat([states, drive(policy)[0]])
+            policy = fit(both, expert(both))
+        return policy
+
+    assert rl.check("dagger", dagger).mistake == "newest_round_only"
 
 
 # The exercises, for tests/checking: see tables.py there.

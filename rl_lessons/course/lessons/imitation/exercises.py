@@ -135,9 +135,9 @@ def _dagger_but(fault: str) -> Answer:
     def wrong(states: Tensor, *, expert: Any, fit: Any, drive: Any, rounds: int) -> Tensor:
         labels = expert(states)
         first = before = policy = fit(states, labels)
+        kept = {"forgets": 0, "keeps the demonstration": len(states)}.get(fault)
         for _ in range(rounds):
             visited, actions = drive(first if fault == "first drives" else policy)
-            kept = 0 if fault == "forgets" else len(states)
             states = torch.cat([states[:kept], visited])
             labels = torch.cat([labels[:kept], actions if fault == "own" else expert(visited)])
             before, policy = policy, fit(states, labels)
@@ -274,9 +274,9 @@ EXERCISES = (
             ),
             Mistake(
                 "newest_round_only",
-                "Each fit sees only the newest round, so the data is not aggregated.",
+                "Each fit sees the newest round and no earlier one, so nothing is aggregated.",
                 "once it drives well it forgets how to recover, and so gets worse again.",
-                (_dagger_but("forgets"),),
+                (_dagger_but("forgets"), _dagger_but("keeps the demonstration")),
                 hint="How many labels does your last fit get?",
             ),
             Mistake(

@@ -25,17 +25,17 @@ Learning a policy from someone else's actions, with no reward, is **imitation le
 
 ## Copy the expert
 
-The policy to be copied is the **expert**: a person, a hand-written controller, or a planner that is too slow to use. One of its recorded episodes is a **demonstration**, and its action in a state is that state's *label*.
+The policy to be copied is the **expert**: a person, a hand-written controller, or a search that is too slow to use. One of its recorded episodes is a **demonstration**, and its action in a state is that state's *label*.
 
-**Behaviour cloning** is supervised learning on those pairs. It makes the labels as likely as it can, by lowering
+**Behaviour cloning** is supervised learning on those pairs. Given $n$ states $s_i$ with labels $a_i$, it makes the labels as likely as it can under a policy with parameters $\theta$, by lowering
 
 $$L(\theta) = -\frac1n \sum_{i=1}^{n} \log \pi_\theta(a_i \mid s_i)$$
 
-This is lesson 01's policy-gradient loss with every return set to 1. For a table, the best $\pi(a \mid s)$ is simply the share of the labels in $s$ that say $a$. We call the result the *clone*.
+This is lesson 01's policy-gradient loss with every return set to 1. We call the result the *clone*. For a table, the best $\pi(a \mid s)$ is the share of the labels in $s$ that say $a$. If two of three say 0, for example, and the table gives that action the chance $p$, then the labels have the chance $p^2(1 - p)$, which peaks at $p = 2/3$.
 
-The loss says nothing of a state with no label, but the clone must do something there. A network tends to carry on with its habits, so our table will use the shares among all its labels.
+The loss says nothing of a state with no label, but the clone must do something there. A network tends to do there what it does elsewhere. To mimic that, our table will use each action's share of all the labels.
 
-**By hand.** State 0 has the labels 0, 0 and 1, and state 2 has the label 1. Their rows are (⅔, ⅓) and (0, 1). State 1 has no label, and gets (½, ½) from all four.
+**By hand.** Take three states and two actions. State 0 has the labels 0, 0 and 1, and state 2 has the label 1. Their rows are (⅔, ⅓) and (0, 1). State 1 has no label, and gets (½, ½) from all four.
 """
 
 # %%
@@ -77,7 +77,7 @@ assert clone.argmax(1).tolist() == [1] * 7
 
 # %% [markdown]
 r"""
-She never left the centre, so the clone has learned "always go straight". That fits every label, and by itself it would drive perfectly.
+She never left the centre, so the clone has learned "always go straight". That fits every label, and if it never slipped it would drive perfectly.
 
 But no real learner is perfect: a shadow crosses the camera, or the network is a little too small. So we give ours an **error rate** $\varepsilon$. At each step, with that probability, it swerves one lane left or right, whatever it meant to do.
 
@@ -93,9 +93,9 @@ In supervised learning, a wrong answer does not change the next question. Here i
 
 $$d_{t+1}(s') = \sum_s d_t(s) \sum_a \pi(a \mid s)\,p(s' \mid s, a)$$
 
-The clone was trained and tested under the expert's state distribution, and it drives under its own. Such a change between training and use is a **distribution shift**.
+The clone was trained and tested under the expert's state distribution, and it drives under its own. Such a change between training and use is a **distribution shift**, which papers on imitation also call *covariate shift*.
 
-How bad can it be? The car is off the centre after $t$ steps only if it erred in one of them, and the chance of that is at most $\varepsilon t$. Add this up over a horizon of $T$ steps:
+How bad can it be? The car is off the centre after $t$ steps only if it erred in one of them, and the chance of that is at most $\varepsilon t$. That chance is also the step's expected cost. Add it up over a drive of $T$ steps, where $T$ is called the *horizon*:
 
 $$\text{cost} \;\le\; \sum_{t=1}^{T} \varepsilon\,t \;=\; \varepsilon\,\frac{T(T+1)}{2}$$
 
@@ -109,7 +109,7 @@ lesson.drift()
 
 # %% [markdown]
 """
-**Try** horizons from 10 to 200: each doubling nearly quadruples the cost. Both axes on the right are logarithmic, so the square is a line twice as steep as the blue one, which is the learner with labels in every lane. With a higher error rate the orange curve bends away from the bound, but only because the car is then lost nearly all the time, and no step can cost more than 1.
+**Try** horizons from 10 to 200: each doubling nearly quadruples the cost. Both axes on the right are logarithmic, so a cost that grows like $T^2$ is a line twice as steep as one that grows like $T$. Orange is the clone, and blue is the learner with labels in every lane. With a higher error rate the orange curve bends away from the bound, but only because the car is then lost nearly all the time, and no step can cost more than 1.
 
 Now put labels in every lane. The error rate is unchanged, and yet the car keeps to the centre, and twice the horizon costs only twice as much.
 
@@ -126,6 +126,11 @@ def expected_cost(policy, transitions, costs, *, start, horizon):
 
 
 rl.check("expected_cost", expected_cost)
+
+# %% [markdown]
+"""
+Now your function can check the opening's 48. `lesson.road` gives the road's two tables, and `lesson.with_errors` adds the swerves to a policy.
+"""
 
 # %%
 my_cost = course.yours("expected_cost", expected_cost)
@@ -166,7 +171,7 @@ The data comes to follow the learner's own state distribution, so the shift fade
 
 $$u\,\varepsilon\,T$$
 
-That is $\varepsilon T$ errors at $u$ each. On our road $u = 1$. Below, each round is one drive of 100 labels, and cloning gets just as many from further demonstrations.
+That is $\varepsilon T$ errors at $u$ each. On our road a swerve out of the centre costs 1, and a swerve further out costs 2, so $u = 2$ however long the drive is. Below, each round is one drive of 100 labels, and cloning gets just as many from further demonstrations.
 """
 
 # %%
@@ -174,7 +179,7 @@ lesson.rounds()
 
 # %% [markdown]
 """
-**Try** the rounds from 0 to 8. Cloning's labels pile up in the centre, and its cost never moves. DAgger's reach the lanes on either side within a few rounds, and its cost falls from 48 to about 2. Many seeds never get a label in the outermost lanes, and do not need one, since they no longer go there.
+**Try** the rounds from 0 to 8. Cloning's labels pile up in the centre, and its cost never moves. DAgger's labels reach the lanes on either side within a few rounds, and its cost falls from 48 to about 2. Many seeds never get a label in the outermost lanes, and do not need one, since they no longer go there.
 
 Lower the error rate to 0.005, and DAgger needs *more* rounds. It learns to recover only from errors that happen while the expert is watching.
 """
@@ -227,7 +232,7 @@ assert course.interval(_forgetful - _dagger).low > 5
 
 # %% [markdown]
 """
-Without aggregation, success undoes itself. A learner that drives well seldom leaves the centre, so its next round lacks the labels that made it drive well.
+DAgger comes close to the 2.0 of a label in every lane, and cloning gains nothing. Without aggregation, the learner forgets how to recover. One that drives well seldom leaves the centre, so its next round lacks the labels that made it drive well.
 
 ## Where it makes no difference
 
@@ -245,9 +250,11 @@ Then take the wind away, and switch on the ditches. The two curves are the same.
 
 ## On the pole
 
-Now a network, whose errors are its own. The expert for CartPole is one line: it pushes toward the side to which the pole is falling, with a little regard for where the cart is going. It lasts all 500 steps.
+Now the learner is a network. We add no swerves, since it makes errors enough. The expert for CartPole is one line: it pushes toward the side to which the pole is falling, with a little regard for where the cart is going. It lasts all 500 steps.
 
-The library's `"dagger"` takes any function from a batch of observations to actions. Each seed gets 500 labels, in ten rounds, and 600 updates. With `expert_steps=500` the expert drives throughout, which makes it cloning of one demonstration, with all else equal.
+The library's agent `"dagger"` takes as its expert any function from a batch of observations to actions. Each seed gets 500 labels, in ten rounds of 50 steps and 60 updates. With `expert_steps=500` the expert drives throughout, which makes it cloning of one demonstration, with all else equal.
+
+`rl.compare`, from [lesson 02](02_seeds_and_learning_curves.ipynb), trains each variant on the same 16 seeds. `run.evaluate()` then lets the learners drive alone, and gives their returns as `[seeds, episodes]`.
 """
 
 
@@ -282,7 +289,7 @@ runs["DAgger"].watch(middle["DAgger"])
 
 # %% [markdown]
 """
-Is distribution shift really the cause? Then a clone should disagree with the expert more in its own states than in hers. `rl.Dataset.collect` records a policy's episodes, so we can count both, on episodes that no learner has seen. (`batched=True` says that the policy takes a batch of observations.)
+Is distribution shift really the cause? Then a clone should disagree with the expert more in its own states than in the expert's. `rl.Dataset.collect` records a policy's episodes, so we can count both, on episodes that no learner has seen. (`batched=True` says that the policy takes a batch of observations.)
 """
 
 
@@ -296,22 +303,25 @@ def error_rate(policy, obs):
     return (policy(obs) != controller(obs)).float().mean().item()
 
 
-hers, clones = states_of(controller), [runs["cloning"].policy[seed] for seed in range(16)]
+expert_states = states_of(controller)
+clones = [runs["cloning"].policy[seed] for seed in range(16)]
 rates = {
-    "in the expert's states": [error_rate(policy, hers) for policy in clones],
+    "in the expert's states": [error_rate(policy, expert_states) for policy in clones],
     "in its own states": [error_rate(policy, states_of(policy)) for policy in clones],
 }
 course.compare(rates, "a clone's error rate")
 
 # %% tags=["assertions"]
-_hers, _own = map(np.mean, rates.values())
-assert _own > 1.2 * _hers
+_experts, _own = map(np.mean, rates.values())
+assert _own > 1.2 * _experts
+_angles = expert_states.view(3, 500, 4)[..., 2].abs()
+assert _angles[:, :10].mean() > 2 * _angles[:, 25:].mean()
 
 # %% [markdown]
 """
-It does. A test on held-out demonstrations flatters a clone, so **judge it by letting it act.**
+It does disagree more. So a test on fresh demonstrations flatters a clone: **judge it by letting it act.**
 
-The expert steadies the pole in her first few dozen steps, and the rest of a demonstration shows almost nothing but a pole that is already upright. So spend the 500 labels differently: on ten demonstrations, each cut off after 50 steps. The agent `"bc"` clones a recorded data set, and its `steps` are updates. `evaluations` is how often it stops to be scored.
+The expert steadies the pole within about 25 steps, and the rest of a demonstration shows almost nothing but a pole that is already upright. So spend the 500 labels differently: on ten demonstrations, each cut off after 50 steps. The agent `"bc"`, for behaviour cloning, learns from a recorded data set, and its `steps` are updates. `evaluations` is how often it stops to be scored.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -325,12 +335,16 @@ assert len(short) == 500
 assert returns["cloning, ten short demonstrations"].mean() > 450
 
 # %% [markdown]
-"""
-Now cloning does as well as DAgger. Each episode starts a little off balance, so the starts do the work of the gusts. That is luck of this task: we could guess which states were missing, and a reset happened to supply them. DAgger finds them without a guess.
+r"""
+Now cloning does as well as DAgger. Each episode starts a little off balance, so the starts do the work of the gusts. We were lucky with this task: we could guess which states were missing, and a reset happened to supply them. DAgger finds them without a guess.
 
 ## The library's version
 
-Both agents lower this loss, and take one of your own as `cloning_loss=`. For a continuous action it is the squared error, which is minus the log-probability of a Gaussian with a fixed width, up to constants.
+Both agents lower the loss below, or one of your own that you pass as `cloning_loss=`. Its last line is our $L(\theta)$: `log_softmax` turns the logits into log-probabilities, and `gather_actions` picks out the label's.
+
+An action may also be a real number, such as a steering angle. Gymnasium calls such a space a `Box`. The loss is then the squared error, which is the same idea: for a normal distribution with a fixed width, minus the log-probability is the squared distance from its mean, up to constants.
+
+Under the loss is DAgger. Most of it is bookkeeping, so read only the three lines of `act`.
 """
 
 # %%
@@ -338,13 +352,13 @@ course.source(rl.agents.bc.cloning_loss, rl.agents.dagger.train)
 
 # %% [markdown]
 """
-Most of that is bookkeeping, so look only at `act`. The `action` goes to the environment, the `label` goes to the loss, and they are kept apart. Unlike your loop, this one does not fit afresh in each round. It goes on training one network on batches from all the labels, which is cheaper.
+The `action` goes to the environment, the `label` goes to the loss, and they are kept apart. Unlike your loop, this one does not fit afresh in each round. It goes on training one network on batches from all the labels, which is cheaper.
 
-The squared error has a trap of its own. If half of the demonstrations pass a tree on the left and half on the right, the action with the least error is their mean: straight into the tree. Such data needs a policy that can have several peaks.
+The squared error has a trap of its own. If half of the demonstrations pass a tree on the left and half on the right, the action with the least error is their mean: straight into the tree. Such data needs a *multimodal* policy, one whose distribution can have several peaks.
 
 ## Find the bug
 
-A colleague has written DAgger for the road. The learner drives, the data grows with every round, and it covers every lane. Yet the driving gets no better. Find the cause. Then fix it, and run both cells again.
+A colleague has written DAgger for the road. The learner drives, the data grows with every round, and it reaches beyond the centre. Yet the driving gets no better, and even a little worse. Find the cause. Then fix it, and run both cells again.
 """
 
 

@@ -31,10 +31,10 @@ def predict_labels() -> Page:
         {
             "Eight more drives by the expert": "That is 800 more copies of the one thing that it "
             "already knows: in the centre, go straight.",
+            Right("Eight drives by the clone, with the expert saying what she would do"): "The "
+            "clone finds the states in which it needs help, and the expert supplies the help.",
             "Eight drives by the clone, with its own actions as labels": "Those drives reach the "
             "other lanes, but the labels there say to go straight, as it already does.",
-            Right("Eight drives by the clone, with the expert saying what it would do"): "The "
-            "clone finds the states in which it needs help, and the expert supplies the help.",
             "None can help, unless the error rate falls": "It will err just as often. But an "
             "error can cost one step, and not the rest of the drive.",
         },
