@@ -23,6 +23,12 @@ def test_the_routes_are_worth_what_is_said():
     assert (round(BEST, 1), round(COURIERS, 1)) == (-6.7, -10.2)
 
 
+def test_a_clone_that_draws_its_actions_takes_both_detours_as_often_as_neither():
+    counts = compute.counts_of(lesson28.deliveries(0.0, seed=0))
+    start, junction = counts[[compute.START, compute.JUNCTION]]
+    assert start[compute.UP] * junction[compute.DOWN] == (start * junction)[compute.RIGHT] > 0
+
+
 def test_the_data_is_twenty_deliveries_of_fourteen_steps():
     rows = lesson28.deliveries(0.0, seed=0)
     assert rl.Dataset.from_transitions(lesson28.TOWN, **rows).returns.tolist() == [-14] * 20
@@ -53,6 +59,7 @@ def test_what_coverage_and_the_constraint_are_said_to_show(first):
     assert true < -19
     assert values(0.0, 0, 2.0)[0] > 0
     assert values(0.0, 5) == pytest.approx([BEST, BEST])
+    assert values(0.0, 10) == pytest.approx([BEST, BEST])
     assert values(0.0, 200) == pytest.approx([COURIERS, COURIERS])
     assert values(0.7, 200)[1] < values(0.7, 5)[1] - 2
 
@@ -109,7 +116,7 @@ def test_the_minari_cell_runs_without_the_extra(monkeypatch, capsys):
         "find_spec",
         lambda name, *x: None if name == "minari" else find_spec(name, *x),
     )
-    exec(cell("28", "import importlib"), names)
+    exec(cell("28", "data = rl.Dataset"), names)
     assert "pip install" in capsys.readouterr().out
 
 

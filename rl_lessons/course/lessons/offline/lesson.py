@@ -2,6 +2,7 @@
 
 from .compute import TOWN, critic, deliveries, offline_q_learning, true_value
 from .figures import constraint, coverage, on_both, opening, tether
+from .minari_folder import has_minari, temporary_minari_folder
 from .pendulum import SETTINGS, controller, on_the_pendulum
 from .questions import hunt, predict, predict_stitching
 
@@ -13,6 +14,7 @@ __all__ = [
     "coverage",
     "critic",
     "deliveries",
+    "has_minari",
     "hunt",
     "offline_q_learning",
     "on_both",
@@ -20,6 +22,7 @@ __all__ = [
     "opening",
     "predict",
     "predict_stitching",
+    "temporary_minari_folder",
     "tether",
     "true_value",
 ]

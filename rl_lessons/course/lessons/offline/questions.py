@@ -10,12 +10,12 @@ def predict() -> Page:
     return quiz(
         "Q-learning has failed on 20 deliveries. Which of these would help it most?",
         {
+            Right("Swapping them for twenty by couriers who mostly move at random"): "They are far "
+            "worse at the job, but they try nearly everything, walls included.",
             "A thousand more deliveries by the same couriers": "They would repeat the same two "
             "routes. Every action that is a guess now would still be a guess.",
-            "Twenty deliveries by a perfect courier, in their place": "That data holds a single "
+            "Swapping them for twenty by a perfect courier": "That data holds a single "
             "route, so there is even more to guess. It would be ideal for cloning.",
-            Right("Twenty by couriers who mostly move at random, in their place"): "They are far "
-            "worse at the job, but they try nearly everything, walls included.",
             "Training for longer": "No row of the data is about the guessed actions, so no amount "
             "of training on it corrects them.",
         },
