@@ -201,6 +201,25 @@ def test_it_replaces_only_its_own_untouched_files(tmp_path, monkeypatch):
     assert f"Kept your {stale.name}" in written(tmp_path, "05")
 
 
+def test_a_deck_that_was_only_run_and_saved_follows_its_lesson(tmp_path):
+    written(tmp_path, "05")
+    saved = nbformat.read(path := tmp_path / f"{GAE.name}{DECK}", 4)
+    saved.cells[1].execution_count = 1
+    nbformat.write(saved, path)
+    assert "Kept" not in written(tmp_path, "05")
+    assert nbformat.read(path, 4) == saved
+
+    changed = source_of(LESSONS["05"])
+    changed.notebook.cells[1].source += "  # changed"
+    write_slides(tmp_path, [changed], print)
+    assert "# changed" in path.read_text("utf-8")
+
+    saved.cells[1].source += "  # mine"
+    nbformat.write(saved, path)
+    assert f"Kept your {path.name}" in written(tmp_path, "05")
+    assert nbformat.read(path, 4) == saved
+
+
 def test_it_shares_a_folder_with_the_lessons_and_adds_to_its_index(tmp_path):
     written(tmp_path, "05")
     assert len(copy_lessons(tmp_path)) == 1

@@ -12,7 +12,7 @@ from ...course.table import LESSONS
 from ...launch.copies import shipped_folder
 from ..sources import Source, is_private, read_pages
 from .composing import compose
-from .decks import deck
+from .decks import deck, unedited_fingerprint
 from .markup import inline, to_html
 from .pages import plain_page, slides_page
 from .showing import Showing
@@ -53,7 +53,7 @@ def write_slides(
     frames: Path | None = None,
     public: bool = False,
 ) -> None:
-    """Only a file that is still as this command wrote it is ever replaced.
+    """No file that the user has edited is ever replaced.
 
     `recordings`, by a source's name, make its widgets move, with their pictures under `frames`.
     If `public`, there are no live decks, and nothing of the cells marked Notes.
@@ -95,7 +95,10 @@ def write_slides(
 
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
     for name in manifest.edited(files):
-        log(f"Kept your {name}. To get a new one, rename yours and run this again.")
+        if not (name.endswith(DECK) and (fingerprint := unedited_fingerprint(out / name))):
+            log(f"Kept your {name}. To get a new one, rename yours and run this again.")
+        elif fingerprint not in texts[name]:  # it has only been run, and its cells are out of date
+            (out / name).unlink()
     manifest.write(files)
     log(f"The slides are ready. Open {out / 'index.html'}, which also says how to present live.")
 
