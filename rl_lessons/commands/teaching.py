@@ -77,8 +77,13 @@ def _slides(arguments: argparse.Namespace) -> None:
     folder = None if arguments.folder is None else _path(arguments.folder)
     check_folder(out)
     sources = read_course(folder)
-    if named := [word.removesuffix(".ipynb") for word in arguments.lessons or []]:
-        labels = _lessons([word for word in named if word not in {x.name for x in sources}])
+    if named := [Path(word).name.removesuffix(".ipynb") for word in arguments.lessons or []]:
+        try:
+            labels = _lessons([word for word in named if word not in {x.name for x in sources}])
+        except ValueError as error:
+            own = ", ".join(x.name for x in sources if not x.lesson)
+            hint = f"Your own are {own}." if own else "One of your own must be in --from."
+            raise ValueError(f"{error} {hint}") from None
         sources = [x for x in sources if x.name in named or (x.lesson and x.lesson.label in labels)]
     for line in which_copy(folder):
         _log(line)

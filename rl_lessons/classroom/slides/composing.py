@@ -8,7 +8,7 @@ from ...course.table import Lesson
 from ...launch.copies import shipped_folder
 from ..sources import Source, is_private, slide_type
 from .cells import as_notes, from_cells
-from .edits import Edits
+from .edits import Edits, recognised
 from .markup import heading, inline, words
 from .passages import Passage, passages
 from .placing import Placing
@@ -20,6 +20,7 @@ from .slide import Slide, block
 
 def compose(source: Source, showing: Showing, *, public: bool = False) -> list[Slide]:
     """If `public`, cells marked Notes are left out of the speaker notes too."""
+    source = source if source.lesson else recognised(source)
     if source.lesson and (source.lesson.folder / FILE).is_file():
         return _lecture(source, source.lesson, showing, public)
     notes, slides = from_cells(passages(source.notebook), showing, source.title, public=public)
@@ -29,7 +30,7 @@ def compose(source: Source, showing: Showing, *, public: bool = False) -> list[S
 
 
 def _lecture(source: Source, lesson: Lesson, showing: Showing, public: bool) -> list[Slide]:
-    edits = Edits(source)
+    edits = Edits(source, lesson)
     script = read_script(lesson.folder / FILE, edits.ours)
     placing = Placing(script, edits.ours)
     drawn = [_drawn(x, home, edits, showing) for x, home in zip(script, placing.homes, strict=True)]
@@ -60,7 +61,7 @@ def _lecture(source: Source, lesson: Lesson, showing: Showing, public: bool) -> 
     ]
 
     slides = [cover]
-    for n in range(-1, len(script)):
+    for n in [-1, *edits.reordered(placing.ends)]:
         if n >= 0:
             slide = drawn[n]
             slides += [slide] if slide else []

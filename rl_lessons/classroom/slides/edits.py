@@ -1,11 +1,15 @@
 """What a lecturer has changed in their copy of a lesson."""
 
+import dataclasses
 import difflib
 import functools
+import itertools
 import json
 from pathlib import Path
 
-from ..sources import Source, is_private
+from ...course.table import LESSONS, Lesson
+from ...launch.copies import shipped_folder
+from ..sources import Source, is_private, read_notebook
 from .passages import Passage, passages
 
 # For each lesson, the fingerprints of its passages in each release. tools/editions.py adds to it.
@@ -16,15 +20,14 @@ class Edits:
     """`ours` are the course's passages and `theirs` the copy's. `twins[i]` is what has become of
     our passage i, and `gone` are those of ours that were deleted, or marked Notes or Skip."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, lesson: Lesson) -> None:
         self.ours, self.theirs = (
             passages(source.original or source.notebook),
             passages(source.notebook),
         )
-        now, found = ({x.fingerprint for x in each} for each in (self.ours, self.theirs))
-        editions = [now, *(set(x.split()) for x in _editions().get(source.name, []))]
-        copied = min(editions, key=lambda edition: len(edition ^ found))
-        self._now, self._known = now, now | copied
+        now, found = ([x.fingerprint for x in each] for each in (self.ours, self.theirs))
+        copied = min([now, *_editions_of(lesson)], key=lambda x: len({*x} ^ {*found}))
+        self._now, self._copied, self._known = {*now}, copied, {*now, *copied}
         self.twins = _paired(self.ours, self.theirs)
         fates = {
             i: i not in self.twins or is_private(self.twins[i].cell)
@@ -43,6 +46,43 @@ class Edits:
 
     def is_outdated(self, passage: Passage) -> bool:
         return passage.fingerprint in self._known and passage.fingerprint not in self._now
+
+    def reordered(self, anchors: list[int]) -> list[int]:
+        """The order of slides that draw on these passages of ours, once cells have been moved.
+
+        A deck need not follow its lesson's order, so slides keep theirs within each run of
+        passages that the lecturer has left together.
+        """
+        was = {
+            i: self._copied.index(x.fingerprint)
+            for i in self.twins.keys() & anchors
+            for x in (self.ours[i], self.twins[i])
+            if x.fingerprint in self._copied
+        }
+        follower = dict(itertools.pairwise(sorted(was, key=was.__getitem__)))
+        order = sorted(was, key=lambda i: self.theirs.index(self.twins[i]))
+        runs = dict.fromkeys(order[:1], 0)
+        for before, i in itertools.pairwise(order):
+            runs[i] = runs[before] + (follower.get(before) != i)
+        keys = list(itertools.accumulate(anchors, lambda run, i: runs.get(i, run), initial=0))
+        return sorted(range(len(anchors)), key=lambda n: keys[n + 1])
+
+
+def recognised(source: Source) -> Source:
+    """A notebook that holds most of a lesson is a copy of that lesson, whatever its name."""
+    found = {x.fingerprint for x in passages(source.notebook)}
+
+    def share(lesson: Lesson) -> float:
+        return max((len(found & {*x}) / len(x) for x in _editions_of(lesson)), default=0)
+
+    if share(lesson := max(LESSONS.values(), key=share)) <= 0.5:
+        return source
+    original = read_notebook(shipped_folder("notebooks") / lesson.file)
+    return dataclasses.replace(source, lesson=lesson, original=original)
+
+
+def _editions_of(lesson: Lesson) -> list[list[str]]:
+    return [edition.split() for edition in _editions().get(Path(lesson.file).stem, [])]
 
 
 @functools.cache
