@@ -5,10 +5,13 @@ import re
 import nbformat
 import pytest
 
+from rl_lessons.classroom.slides.composing import compose
 from rl_lessons.classroom.slides.pages import slides_page
+from rl_lessons.classroom.slides.showing import Showing, listing
 from rl_lessons.classroom.slides.slide import Slide, block
 from rl_lessons.classroom.slides.writing import DECK, write_slides
 from rl_lessons.course.table import LESSONS
+from tests.classroom.lecturers import code, own, png, text
 from tests.sweeps import sweep_lessons
 from tools.slides import SCREEN, page_faults, script_faults, source_of, write_page
 
@@ -78,6 +81,33 @@ def test_that_check_notices_what_is_wrong(screen, tmp_path):
         assert any(x.startswith(f"slide {n} ") and fault in x for x in faults), fault
 
 
+def test_a_printout_fits_in_a_column(screen, tmp_path):
+    columns = f'<div class="column">{block(listing(["x" * 40] * 6, "text"))}</div>' * 2
+    slide = Slide("A title", f'<div class="columns">{columns}</div>', kind="written")
+    (path := tmp_path / "columns.html").write_text(slides_page("Columns", [slide]), "utf-8")
+    assert page_faults(screen, path) == []
+
+
+def test_a_lecturers_maths_pictures_and_wide_table_are_whole(screen, tmp_path):
+    (tmp_path / "a.png").write_bytes(png("red"))
+    cells = [
+        text(r"$\R \E \best_a \mbox{b} \label{c}$ $$\begin{eqnarray} x &=& 1 \end{eqnarray}$$"),
+        text(r"$\newcommand{\R}{r} \newcommand\E{e} \DeclareMathOperator*{\best}{b}$", "notes"),
+        text("Our **new** robot *Rosie*: ![](a.png)"),
+        text(f"|{'column|' * 25}\n|{'-|' * 25}", "slide"),
+    ]
+    slides = compose(own(tmp_path / "mine.ipynb", cells), Showing(tmp_path))
+    (path := tmp_path / "mine.html").write_text(slides_page("Mine", slides), "utf-8")
+    assert [x for x in page_faults(screen, path) if "maths" in x] == []
+    assert len({screen.locator(x).bounding_box()["y"] for x in ("strong", "em")}) == 1
+    screen.reload()  # that check has changed the size of the type
+    screen.wait_for_selector("body[data-ready]", state="attached")
+    screen.emulate_media(media="print")
+    table = screen.locator("table").bounding_box()
+    screen.emulate_media(media="null")
+    assert table["x"] + table["width"] < 1280
+
+
 def test_keys_clicks_touch_and_the_address_move_the_talk(screen, gae):
     asked = []
     screen.on("request", lambda request: asked.append(request.url))
@@ -132,6 +162,21 @@ def test_it_prints_one_slide_a_page_with_its_steps_whole(screen, gae):
     screen.emulate_media(media="null")
 
 
+def test_a_live_deck_runs_private_cells_unseen_and_goes_on_past_errors(lab, info, page, folder):
+    failed = nbformat.v4.new_output("error", ename="ZeroDivisionError", evalue="", traceback=[])
+    cells = [
+        code("key = 41\nprint('exam')\ndisplay('exam')\n'exam'", "notes"),
+        *(code(draft, "skip") for draft in ("exam", "exam(", "%%exam")),
+        code("1 / 0", None, failed),
+        code("print('key:', key + 1)"),
+    ]
+    write_slides(folder, [own(folder / "mine.ipynb", cells)], print)
+    lab.open_notebook(page, info, folder / f"mine{DECK}")
+    assert [x["ename"] for x in lab.run_all(page)] == ["ZeroDivisionError"]
+    lab.expect(page.get_by_text("key: 42")).to_be_attached()
+    assert "exam" not in page.locator(".jp-Notebook").inner_text()
+
+
 def test_a_live_deck_moves_its_sliders_and_obeys_a_clicker(lab, info, page, folder):
     source = source_of(LESSONS["05"])
     write_slides(folder, [source], print)
@@ -167,6 +212,9 @@ def test_a_live_deck_moves_its_sliders_and_obeys_a_clicker(lab, info, page, fold
     page.mouse.click(1277, 10)
     page.keyboard.press("PageDown")
     assert place(frame) == (13, 0)
+    for state in ("document.fullscreenElement", "!document.fullscreenElement"):
+        page.keyboard.press("F5")
+        frame.wait_for_function(state)
 
     page.keyboard.press("Escape")
     lab.expect(page.locator("iframe[title=Slides]")).to_have_count(0)

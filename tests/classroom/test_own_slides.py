@@ -104,6 +104,43 @@ def test_added_cells_and_their_pictures_follow_the_slide_of_the_cell_before(mine
     assert mine.said == ["Left out lost.png: it is missing, not a picture, or over 20 MB."]
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "![](figs%20%C3%A9t%C3%A9/a%20b.webp)",
+        "![](<figs été/a b.webp>)",
+        "<img width=300 src='/figs été/a b.webp?raw=true'>",
+        r'<img src="figs été\a b.webp">',
+        "![](attachment:d'%C3%A9cran%201.png)",
+        "![](<attachment:été 2.png>)",
+    ],
+)
+def test_a_picture_arrives_however_it_is_addressed(tmp_path, written):
+    (tmp_path / "figs été").mkdir()
+    (tmp_path / "figs été/a b.webp").write_bytes(base64.b64decode(png("red")))
+    attached = {name: {"image/png": png("red")} for name in ("d'%C3%A9cran%201.png", "été 2.png")}
+    assert png("red") in own(tmp_path, new_markdown_cell(written, attachments=attached))[0].body
+
+
+def test_moved_cells_take_their_slides_along(mine, usual):
+    start, end = mine.index("## Find the bug"), mine.index("## What it costs")
+    section = [mine.cells.pop(start) for _ in range(start, end)]
+    section[1].source += "  # my change"
+    before = mine.index("## In a deep agent")
+    mine.cells[before:before] = section
+    hunt = [x for x in usual if x.startswith("Find the bug:")]
+    expected = [x for x in usual if x not in hunt]
+    before = expected.index("The one-line test needs no trained critic") + 1
+    expected[before:before] = hunt
+    assert titles(x for x in mine.slides() if x.kind != "cells") == expected
+
+
+def test_a_renamed_copy_gets_its_lessons_lecture_and_an_excerpt_does_not(tmp_path, usual):
+    slides = own(tmp_path, *GAE.notebook.cells, new_markdown_cell("### Homework\n\nRead."))
+    assert titles(slides) == [*usual, "Homework"]
+    assert {x.kind for x in own(tmp_path, *GAE.notebook.cells[:6])} == {"cells"}
+
+
 def test_of_an_edited_cell_only_the_edited_paragraph_is_added(mine, usual):
     cell = mine.cell("On the right, longer returns")
     cell.source = cell.source.replace("the usual choice for PPO", "our choice in the lab")
@@ -215,6 +252,15 @@ def test_one_with_none_is_cut_by_headings_and_loses_no_line(tmp_path):
     found = [[word for word in text.split() if word != "a"] for text in spaced]
     assert [word for words in found for word in words] == 3 * rows
     assert max(map(len, found)) <= 14
+
+
+def test_a_long_table_in_an_output_goes_on_with_its_head(tmp_path):
+    rows = "".join(f"<tr><td>{n}</td></tr>" for n in range(25))
+    table = f"<table><thead><tr><th>n</th></tr></thead><tbody>{rows}</tbody></table>"
+    cell = new_code_cell("frame", outputs=[new_output("display_data", {"text/html": table})])
+    pages = [BeautifulSoup(x.body, "html.parser") for x in own(tmp_path, cell)]
+    assert [int(x.text) for page in pages for x in page.select("td")] == list(range(25))
+    assert [len(page.select("th")) for page in pages] == [1, 1, 1]
 
 
 def test_two_short_cells_do_not_make_one_long_listing(tmp_path):

@@ -14,6 +14,7 @@ from .slide import CODE_LINES, Slide, block
 # Rough heights in pixels. The page shrinks the pictures and text of a slide that is still too full.
 _ROOM, _LINE, _CODE_LINE, _PICTURE, _GAP = 600, 40, 32, 440, 20
 _MOST_PRINTED = 3 * CODE_LINES
+_TABLE_ROWS = 9
 
 
 def from_cells(
@@ -83,8 +84,8 @@ def _pieces(passage: Passage, showing: Showing, with_outputs: bool) -> Iterator[
             for paragraph in paragraphs(text):
                 yield from _prose(paragraph, passage, showing)
         elif "text/html" in data and "<script" not in data["text/html"]:
-            markup = showing.with_pictures(safe(data["text/html"]))
-            yield markup, _height(markup)
+            for markup in _cut_by_rows(showing.with_pictures(safe(data["text/html"]))):
+                yield markup, _height(markup)
         else:
             yield "<p><i>Shown only in the notebook.</i></p>", _LINE
     yield from _printout(lines)
@@ -92,12 +93,12 @@ def _pieces(passage: Passage, showing: Showing, with_outputs: bool) -> Iterator[
 
 def _prose(text: str, passage: Passage, showing: Showing) -> Iterator[tuple[str, float]]:
     lines, parts = text.splitlines(), [text]
-    if fence := re.match(r"(`{3,})(\w*)", text):
+    if fence := re.match(r"(`{3,}|~{3,}) *(\w*)", text):
         code = [line for line in lines[1:] if line.strip() != fence[1]]
         yield from _listings(code, "python" if fence[2] in ("python", "py") else "text")
         return
     if is_table(text):
-        parts = ["\n".join(lines[:2] + rows) for rows in _shares(lines[2:], 9)] or parts
+        parts = ["\n".join(lines[:2] + rows) for rows in _shares(lines[2:], _TABLE_ROWS)] or parts
     elif re.match(r"[-*+] ", text):
         parts = paragraphs(text, level=1)
     elif numbered := re.match(r"(\d+)\. ", text):
@@ -106,6 +107,15 @@ def _prose(text: str, passage: Passage, showing: Showing) -> Iterator[tuple[str,
     for part in parts:
         seen = quizzes.unfolded(part) or "."
         yield showing.prose(part, passage.cell), _height(to_html(seen))
+
+
+def _cut_by_rows(markup: str) -> list[str]:
+    """A long table, such as pandas shows, as several that each have its head."""
+    parts = re.split(r"(?<=<tbody>)|(?=</tbody>)", markup)
+    if len(parts) != 3 or "rowspan" in parts[1]:
+        return [markup]
+    shares = _shares(re.findall(r"(?s)<tr.*?</tr>", parts[1]), _TABLE_ROWS)
+    return [f"{parts[0]}{''.join(rows)}{parts[2]}" for rows in shares] or [markup]
 
 
 def _printout(lines: list[str]) -> Iterator[tuple[str, float]]:

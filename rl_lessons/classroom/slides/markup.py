@@ -23,13 +23,13 @@ _SAFE = Policy(
     attributes={
         "*": frozenset({"class", "style", "title"}),
         "a": frozenset({"href"}),
-        "img": frozenset({"src", "alt", "width"}),
+        "img": frozenset({"src", "alt", "width", "height"}),
         "font": frozenset({"color"}),
         "ol": frozenset({"start"}),
         **dict.fromkeys(("td", "th"), frozenset({"colspan", "rowspan"})),
     },
     url_schemes=frozenset({"http", "https", "mailto", "data", "attachment"}),
-    css_properties=frozenset({"color", "background-color", "text-align", "font-weight"}),
+    css_properties=frozenset({"color", "background-color", "text-align", "font-weight", "width"}),
     remove_with_content=frozenset({"style"}),  # pandas puts one before each table
 )
 

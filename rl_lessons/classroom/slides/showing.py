@@ -6,6 +6,7 @@ import io
 import mimetypes
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,6 +15,7 @@ from nbformat import NotebookNode
 from PIL import Image
 
 from ...course.kit.slots import slot_of
+from ..addresses import paths_meant
 from .markup import highlighted, relinked, to_html
 from .passages import Passage
 
@@ -38,13 +40,17 @@ class Showing:
 
     def with_pictures(self, markup: str, cell: NotebookNode | None = None) -> str:
         def embedded(tag: re.Match[str]) -> str:
-            address = unquote(html.unescape(tag[2]))
-            if re.match(r"(https?|data):", address):
+            address = html.unescape(tag[2])
+            if address.startswith("data:"):
                 return tag[0]
+            if re.match(r"(?i)(https?:)?//", address):
+                self.warn(f"{address} will show only when you are online.")
+                return f"{tag[1]}{'https:' * address.startswith('//')}{tag[2]}{tag[3]}"
             if data := self._picture(address, cell.get("attachments", {}) if cell else {}):
                 return f"{tag[1]}{data}{tag[3]}"
-            self.warn(f"Left out {address}: it is missing, not a picture, or over {_MAX_MB} MB.")
-            return f"<i>[{html.escape(address)}]</i>"
+            name = unquote(address)
+            self.warn(f"Left out {name}: it is missing, not a picture, or over {_MAX_MB} MB.")
+            return f"<i>[{html.escape(name)}]</i>"
 
         return re.sub(
             r'(<img(?: \w+="[^"]*")*? src=")([^"]*)("(?: \w+="[^"]*")*>)', embedded, markup
@@ -52,13 +58,13 @@ class Showing:
 
     def _picture(self, address: str, attachments: dict[str, dict[str, str]]) -> str | None:
         if address.startswith("attachment:"):
-            return _address(attachments.get(address.removeprefix("attachment:"), {}))
-        path, kind = self.folder / address, mimetypes.guess_type(address)[0]
-        try:
-            if kind in _PICTURES and path.stat().st_size <= _MAX_MB * 1e6:
-                return _data_address(kind, path.read_bytes())
-        except (OSError, ValueError):
-            pass
+            by_name = {unquote(name): bundle for name, bundle in attachments.items()}
+            return _address(by_name.get(unquote(address.removeprefix("attachment:")), {}))
+        for path in paths_meant(self.folder, address):
+            kind = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0] or ""
+            with suppress(OSError, ValueError):
+                if kind.startswith("image/") and path.stat().st_size <= _MAX_MB * 1e6:
+                    return _data_address(kind, path.read_bytes())
         return None
 
     def figure(self, passage: Passage, output: NotebookNode) -> str:

@@ -1,6 +1,7 @@
 const slides = [...document.querySelectorAll("section")];
 const SMALLEST_TEXT = 20;
 const SWIPE = 50;
+const IS_LIVE = location.protocol == "about:"; // in a live deck, this page has no address of its own
 let [current, step, speaker] = [0, 0, null];
 
 const stepped = (slide) => [...slide.querySelectorAll("[data-step]")];
@@ -12,8 +13,7 @@ function show(index, at = 0) {
   [current, step] = [index, Math.min(at, lastStep(slides[index]))];
   slides.forEach((slide, i) => slide.classList.toggle("current", i == current));
   for (const part of stepped(slides[current])) part.classList.toggle("later", part.dataset.step > step);
-  // In a live deck this page has no address of its own.
-  if (location.protocol != "about:") history.replaceState(null, "", `#${current + 1}`);
+  if (!IS_LIVE) history.replaceState(null, "", `#${current + 1}`);
   showNotes();
 }
 
@@ -59,6 +59,7 @@ function onKey(event) {
   if (event.altKey || event.ctrlKey || event.metaKey) return;
   // A clicker's keys always turn the page. The others belong to a control that is in use.
   const clicker = { PageDown: next, PageUp: previous };
+  if (IS_LIVE) clicker.F5 = toggleFullScreen; // its start button, which would reload JupyterLab
   const others = {
     ArrowRight: next, ArrowDown: next, ArrowLeft: previous, ArrowUp: previous,
     " ": event.shiftKey ? previous : next,
@@ -74,11 +75,13 @@ function onKey(event) {
   action();
 }
 
-// A full slide gets smaller type. What the smallest type cannot fit scrolls.
+// A full slide gets smaller type. What the smallest type cannot fit scrolls, and on paper is scaled.
 function shrinkToFit({ children: [, body] }) {
   let size = parseFloat(getComputedStyle(body).fontSize);
   const isTooFull = () => body.scrollHeight > body.clientHeight + 1 || body.scrollWidth > body.clientWidth + 1;
   while (isTooFull() && size > SMALLEST_TEXT) body.style.fontSize = `${(size -= 2)}px`;
+  const fit = Math.min(body.clientHeight / body.scrollHeight, body.clientWidth / body.scrollWidth);
+  if (isTooFull()) body.style.setProperty("--fit", 0.9 * fit); // the margins are not scaled
 }
 
 const follow = () => show(Number(location.hash.slice(1)) - 1 || 0);
