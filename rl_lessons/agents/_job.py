@@ -182,14 +182,18 @@ class TrainingJob(BaseJob):
     def minibatches(self, rollout: Batch, batch_size: int, epochs: int) -> Iterator[Batch]:
         """`[seeds, batch, ...]` in near-equal batches, with each seed shuffled in its own way."""
         rows = {name: x.movedim(0, 1).flatten(1, 2) for name, x in rollout.items()}
-        n, seeds = rows["obs"].shape[1], torch.arange(self.num_seeds, device=self.device)[:, None]
+        n = rows["obs"].shape[1]
+        if n <= batch_size:
+            yield from [rows] * epochs
+            return
+        # All the seeds' rows along one axis, for index_select: on images it is ten times as quick.
+        rows = {name: x.flatten(0, 1) for name, x in rows.items()}
+        first = n * torch.arange(self.num_seeds, device=self.device)[:, None]
         for _ in range(epochs):
-            if n <= batch_size:
-                yield rows
-                continue
-            order = self.rng.tensor(lambda rng: rng.permutation(n))
+            order = first + self.rng.tensor(lambda rng: rng.permutation(n))
             for part in order.tensor_split(math.ceil(n / batch_size), 1):
-                yield {name: x[seeds, part] for name, x in rows.items()}
+                index, shape = part.flatten(), part.shape
+                yield {k: x.index_select(0, index).unflatten(0, shape) for k, x in rows.items()}
 
     def _features(self, obs: Nested) -> Tensor:
         # Running statistics refuse NaN, which would stop every seed. `collect` reports it.
