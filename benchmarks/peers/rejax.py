@@ -1,6 +1,6 @@
 """The races of `agents.py` against rejax, which compiles a whole training run with JAX.
 
-    python -m benchmarks.peers.rejax [--rounds N] [--profile]
+    python -m benchmarks.peers.rejax [--rounds N] [--profile] [--one-flag]
 
 Install it with: pip install -e '.[rejax]'. Both sides are held to one core, and take turns.
 rejax records no training episodes, so each side's score is that of its last policy, without noise.
@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import gymnasium
 import jax
 import numpy as np
 import rejax
@@ -76,6 +77,27 @@ def compiled(race: Training, theirs: Theirs) -> tuple[Callable[[], Any], Callabl
     return lambda: jax.block_until_ready(train(keys)), lambda each: jax.vmap(score)(each, keys)
 
 
+class OneFlag(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """The task as rejax sees it, where a time limit is a termination."""
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward, terminated or truncated, False, info
+
+
+def our_one_flag_return(race: Training) -> str:
+    run = rl.train(
+        race.agent, lambda: OneFlag(gymnasium.make(race.env)),
+        seeds=race.seeds, steps=race.steps, progress=False, **race.settings,
+    )  # fmt: skip
+    return with_interval(run.evaluate(episodes=EPISODES).mean(1))
+
+
+def with_interval(scores: np.ndarray) -> str:
+    iqm = rl.iqm(scores)
+    return f"{iqm.value:.0f} [{iqm.low:.0f}, {iqm.high:.0f}]"
+
+
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
@@ -94,7 +116,7 @@ def run(race: Training, theirs: Theirs, rounds: int) -> list[str]:
         race.name,
         *map(duration, (ours, ours + loading, others, others + compiling)),
         spread(seconds[1] / seconds[0]),
-        *(f"{x.value:.0f} [{x.low:.0f}, {x.high:.0f}]" for x in map(rl.iqm, scores)),
+        *map(with_interval, scores),
     ]
 
 
@@ -109,6 +131,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--profile", action="store_true", help="also show where our time goes")
+    parser.add_argument("--one-flag", action="store_true", help="also train our SAC with one flag")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     versions = (f"{name} {importlib.metadata.version(name)}" for name in ("torch", "jax", "rejax"))
@@ -118,6 +141,8 @@ def main() -> None:
     show([":--", *["--:"] * 7])
     for race, theirs in ((PPO, their_ppo()), (SAC, their_sac())):
         show(run(race, theirs, arguments.rounds))
+    if arguments.one_flag:
+        print(f"\nOur SAC, with a time limit as a termination: {our_one_flag_return(SAC)}")
     for race in (PPO, SAC) if arguments.profile else ():
         profile(race)
 
