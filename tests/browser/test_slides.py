@@ -218,6 +218,8 @@ def test_a_live_deck_moves_its_sliders_and_obeys_a_clicker(lab, info, page, fold
 
     page.keyboard.press("Escape")
     lab.expect(page.locator("iframe[title=Slides]")).to_have_count(0)
+    assert lab.run_all(page) == []  # which makes a new button
+    page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(0)")
     page.get_by_role("button", name="Present", exact=True).click()
     assert place(slides()) == (13, 0)
     page.keyboard.press("Escape")

@@ -13,6 +13,7 @@ from rl_lessons import cli
 from rl_lessons.classroom.slides import composing, writing
 from rl_lessons.classroom.slides.markup import paragraphs, relinked
 from rl_lessons.classroom.slides.passages import passages
+from rl_lessons.classroom.slides.placing import Placing
 from rl_lessons.classroom.slides.quoting import rendered
 from rl_lessons.classroom.slides.script import read_script
 from rl_lessons.classroom.slides.showing import Showing
@@ -118,6 +119,14 @@ def test_a_broken_reference_is_an_error_that_gives_its_line(tmp_path, line, erro
         slide(tmp_path, line)
 
 
+def test_a_tie_reads_through_links_and_outranks_the_lessons_form(tmp_path):
+    new = nbformat.v4
+    cells = [new.new_code_cell("widget()"), new.new_markdown_cell("**Try** the [critic](a.md).")]
+    lesson = passages(new.new_notebook(cells=cells))
+    (path := tmp_path / "slides.md").write_text("## A\n@code widget()\n## B\n@prose the critic.")
+    assert Placing(read_script(path, lesson), lesson).owners == [0, 1]
+
+
 def test_all_the_prose_and_teaching_notes_are_speaker_notes():
     showing = Showing(GAE.path.parent)
     notes = {x.title: "".join(x.notes) for x in composing.compose(GAE, showing)}
@@ -137,6 +146,7 @@ def test_all_the_prose_and_teaching_notes_are_speaker_notes():
         ("12", "When it doesn't matter", "Take away"),
         ("F4", "All that the agent can do, ", "All that the agent can do"),
         ("F4", "return_crosses_episodes", "Monte Carlo averages"),
+        ("F1", "divides_by_all_pulls", "Take away"),
     ],
 )
 def test_a_note_follows_the_lessons_form_before_its_words(label, note, title):

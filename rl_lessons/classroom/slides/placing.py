@@ -37,12 +37,16 @@ class Placing:
         self.homes = [max(prose, key=lambda i: fit[i][n]) for n in range(len(slides))]
         owners = {i: scores.index(max(scores)) for i, scores in fit.items()}
         owners |= _by_form(lesson, prose, len(slides))
+        ties: dict[int, int] = {}
         for n, slide in enumerate(slides):
-            owners |= {x.passage: n for x in slide.items if x.passage is not None}
+            ties |= {x.passage: n for x in slide.items if x.passage is not None}
             pinned = (x.passage for x in slide.items if x.kind == "prose")
             self.homes[n] = next(pinned, None) or self.homes[n]
+        owners |= ties
         for i in prose:  # what to try goes with the widget above it, whatever its words
             above = max((j for j in range(i) if lesson[j].is_code), default=i)
+            if i in ties:
+                continue
             if lesson[i].text.startswith("**Try") and above in owners:
                 owners[i] = owners[above]
             elif _GOES_ON.match(lesson[i].text) and i - 1 in owners:
@@ -100,6 +104,9 @@ class Placing:
             for i, passage in enumerate(self._lesson):
                 if passage.is_code and f'course.exercise("{mistake[1]}")' in passage.text:
                     return self.owners[i]
+        if text.startswith("The bug hunt"):  # if the lecture has none, it is homework
+            hunts = [n for n, x in enumerate(self._slides) if x.title.startswith("Find the bug")]
+            return hunts[-1] if hunts else len(self._slides) - 1
         call = re.match(r"`(lesson\.\w+\()", text)
         for n, slide in enumerate(self._slides):
             if call and any(call[1] in self._lesson[i].text for i in slide.quoted):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .markup import is_table, paragraphs
+from .markup import is_table, paragraphs, relinked
 from .passages import Passage
 
 FILE = "slides.md"
@@ -96,7 +96,12 @@ def _find(item: Item, lesson: list[Passage]) -> int:
             return not passage.is_code
         return passage.is_code or (item.kind == "table" and is_table(passage.text))
 
-    found = [i for i, x in enumerate(lesson) if item.text in x.text and may_be(x)]
+    def holds(passage: Passage) -> bool:
+        """Whichever of its words the build has linked to the glossary."""
+        plain = passage.text if passage.is_code else relinked(passage.text, lambda _: None)
+        return item.text in plain or item.text in passage.text
+
+    found = [i for i, x in enumerate(lesson) if may_be(x) and holds(x)]
     exact = [i for i in found if item.text in lesson[i].text.splitlines()]
     if len(chosen := exact or found) != 1:
         what = "paragraphs" if item.kind == "prose" else "cells"

@@ -10,7 +10,8 @@ function withoutRecordings(html) {
 }
 
 function render({ model, el }) {
-  let [frame, place] = [null, [0, 0]];
+  let frame = null;
+  const placeKey = () => `rl-lessons slide of ${frame.contentDocument.title}`; // it outlasts the kernel
   const mounted = new Map(); // from a figure to its widget's id and view
 
   function mount() {
@@ -26,7 +27,7 @@ function render({ model, el }) {
   }
 
   function close() {
-    place = frame.contentWindow.talk.place();
+    sessionStorage.setItem(placeKey(), JSON.stringify(frame.contentWindow.talk.place()));
     for (const { view } of mounted.values()) view.then((view) => view.remove());
     mounted.clear();
     frame.remove();
@@ -40,7 +41,7 @@ function render({ model, el }) {
     frame.srcdoc = withoutRecordings(model.get("page"));
     frame.onload = () => {
       const inside = frame.contentWindow;
-      inside.talk.show(...place);
+      inside.talk.show(...(JSON.parse(sessionStorage.getItem(placeKey())) ?? [0, 0]));
       inside.addEventListener("keydown", (event) => event.key == "Escape" && close());
       // JupyterLab takes the focus when a cell ends, and the clicker must go on working.
       inside.addEventListener("blur", () => setTimeout(() => document.hasFocus() && frame?.contentWindow.focus()));
