@@ -147,6 +147,7 @@ def test_all_the_prose_and_teaching_notes_are_speaker_notes():
         ("F4", "All that the agent can do, ", "All that the agent can do"),
         ("F4", "return_crosses_episodes", "Monte Carlo averages"),
         ("F1", "divides_by_all_pulls", "Take away"),
+        ("14", "The prediction:", "Predict"),
     ],
 )
 def test_a_note_follows_the_lessons_form_before_its_words(label, note, title):

@@ -107,6 +107,9 @@ class Placing:
         if text.startswith("The bug hunt"):  # if the lecture has none, it is homework
             hunts = [n for n, x in enumerate(self._slides) if x.title.startswith("Find the bug")]
             return hunts[-1] if hunts else len(self._slides) - 1
+        asking = [n for n, x in enumerate(self._slides) if x.kinds & {"predict", "choices"}]
+        if asking and (prediction := re.match(r"The (second )?prediction:", text)):
+            return asking[-1 if prediction[1] else 0]
         call = re.match(r"`(lesson\.\w+\()", text)
         for n, slide in enumerate(self._slides):
             if call and any(call[1] in self._lesson[i].text for i in slide.quoted):

@@ -34,6 +34,10 @@ class Written:
     notes: str = ""
 
     @property
+    def kinds(self) -> set[str]:
+        return {item.kind for item in self.items}
+
+    @property
     def quoted(self) -> list[int]:
         """The passages that it shows."""
         return [x.passage for x in self.items if x.passage is not None and x.kind != "prose"]
