@@ -30,11 +30,13 @@ def copy_lessons(folder: Path) -> list[str]:
     """Bring `folder` up to date, keeping the student's edits. Returns the lines to print."""
     manifest = Manifest(folder / MANIFEST)
     files = {path.name: path.read_bytes() for path in shipped_notebooks()}
-    kept = [
-        f"Kept your {name}. This release has another version: "
-        "to get it, rename yours and start again."
-        for name in manifest.edited(files)
-        if not manifest.records(name, files[name])
-    ]
-    written = manifest.write(files)
-    return [f"Copied {len(written)} of the notebooks to {folder}.", *kept] if written else kept
+    kept = [name for name in manifest.edited(files) if not manifest.records(name, files[name])]
+    lines = []
+    if written := manifest.write(files):
+        lines.append(f"Copied {len(written)} of the notebooks to {folder}.")
+    if kept:
+        lines.append(
+            f"Kept your {', '.join(kept)}.\nThis release has another version of each. To get it, "
+            "rename yours or move it into a subfolder, and start again. Your progress stays."
+        )
+    return lines

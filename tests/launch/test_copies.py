@@ -79,3 +79,17 @@ def test_a_failed_write_leaves_the_old_file_and_no_debris(folder, release, monke
         copies.copy_lessons(folder)
     assert contents(folder) == ["00_a v1", "01_b v1"]
     assert len(list(folder.iterdir())) == 3
+
+
+def test_one_message_names_all_that_were_kept_and_its_advice_works(folder, release):
+    mine = sorted(folder.glob("*.ipynb"))
+    for file in mine:
+        file.write_text("my work")
+    release("v2")
+    (message,) = copies.copy_lessons(folder)
+    assert "Kept your 00_a.ipynb, 01_b.ipynb." in message
+    (folder / "old").mkdir()
+    for file in mine:
+        file.rename(folder / "old" / file.name)
+    assert copies.copy_lessons(folder) == [f"Copied 2 of the notebooks to {folder}."]
+    assert (contents(folder), contents(folder / "old")) == (["00_a v2", "01_b v2"], ["my work"] * 2)
