@@ -27,7 +27,8 @@ def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
 def jupyter_environment() -> dict[str, str]:
     """Look for kernels here first, or a user-wide "python3" without this package is chosen.
 
-    Our settings switch off the menus of nbgrader and Jupytext, which would lead a student nowhere.
+    Our settings switch off the menus of nbgrader and Jupytext, which would lead a student nowhere,
+    and the offer of Jupyter's news, which would cover the start page's first instruction.
     """
     settings = str(Path(__file__).with_name("jupyter"))
     return {"JUPYTER_PREFER_ENV_PATH": "1", "JUPYTER_CONFIG_PATH": settings, **os.environ}
