@@ -123,7 +123,7 @@ def make_environment() -> None:
             f"The old environment no longer works here, and is kept in {kept.name}. "
             f"Install your own packages again: {', '.join(names)}."
         )
-    print("Making a virtual environment in .venv", flush=True)
+    print("Making a virtual environment in .venv. This takes a few minutes, once.", flush=True)
     STAMP.parent.mkdir(exist_ok=True)
     STAMP.write_text(UNFINISHED)
     for old in set(VENV.iterdir()) - {STAMP}:  # pip's cache saves downloading it all again

@@ -43,10 +43,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
-        prog="rl-lessons", description="A course on the parts of RL that fail silently."
+        prog="rl-lessons",
+        description="A course in reinforcement learning, with tools to debug an agent and to "
+        "teach a class.",
+        epilog="To open the course, run: rl-lessons lab",
     )
     parser.add_argument("--version", action="version", version=f"rl-lessons {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     lab = commands.add_parser(
         "lab",
         help="copy the lessons to a folder, keeping your edits, and open them",
@@ -68,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_benchmark(commands)
     add_class(commands)
 
-    ours, theirs = _split(words)
+    ours, theirs = _split(words or ["--help"])
     arguments = parser.parse_args(ours, argparse.Namespace(words=theirs))
     if arguments.command == "doctor":
         return doctor()

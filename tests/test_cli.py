@@ -37,3 +37,9 @@ def test_an_option_of_yours_replaces_ours():
     command = " ".join(lab_command(Path("x"), ["--notebook-dir=y", "--allow-root"]))
     assert "root_dir" not in command
     assert command.count("--allow-root") == 1
+
+
+def test_with_no_command_it_says_how_to_begin(capsys):
+    with pytest.raises(SystemExit):
+        cli.main([])
+    assert "run: rl-lessons lab" in capsys.readouterr().out

@@ -10,9 +10,10 @@ def add_probe(commands: Any) -> None:
         usage="rl-lessons probe [options] FILE.py:FUNCTION\n"
         "       rl-lessons probe [options] -- python ppo.py --env-id {env} "
         "--total-timesteps {steps}",
-        epilog="In a command, {env} becomes an id for gymnasium.make, and {steps} and the optional "
-        "{seed} become numbers. It exits with 0 if there is no finding, 1 if there is one, and 2 "
-        "if the agent could not be run.",
+        epilog="After the two dashes comes your own command, with your script's own options. In "
+        "it, {env} becomes an id for gymnasium.make, and {steps} and the optional {seed} become "
+        "numbers. It exits with 0 if there is no finding, 1 if there is one, and 2 if the agent "
+        "could not be run.",
     )
     probe.add_argument("target", nargs="?", metavar="FILE.py:FUNCTION")
     probe.add_argument(
