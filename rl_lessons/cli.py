@@ -17,7 +17,7 @@ from .commands.plot_options import add_plot
 from .commands.probe_options import add_probe
 from .commands.train_options import add_sweep, add_train
 from .experiments.logs import printable
-from .launch.copies import copy_lessons
+from .launch.copies import copy_lessons, is_for_lectures
 from .launch.doctor import doctor
 from .launch.lab import open_lab
 
@@ -128,6 +128,9 @@ def _lab(folder: Path, options: Sequence[str]) -> int:
     if importlib.util.find_spec("jupyterlab") is None:
         print("JupyterLab is not installed. Run `rl-lessons doctor` for the fix.", file=sys.stderr)
         return 1
+    if is_for_lectures(folder):  # copies of the lessons would bury the decks among like names
+        print(f"Opening the lectures in {folder}. For the lessons, name another folder.")
+        return open_lab(folder, options)
     try:
         for line in copy_lessons(folder):
             print(line)

@@ -26,6 +26,21 @@ def test_lab_copies_the_lessons_and_passes_options_on(
     assert (tmp_path / folder / "00_start_here.ipynb").exists()
 
 
+@pytest.mark.parametrize("held_lessons", [False, True])
+def test_a_folder_of_lectures_gets_the_lessons_only_if_it_had_them(
+    held_lessons, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(cli, "open_lab", lambda *_: 0)
+    start_page = tmp_path / "00_start_here.ipynb"
+    if held_lessons:
+        cli.main(["lab", str(tmp_path)])
+        start_page.unlink()
+    (tmp_path / "F1_bandits.deck.ipynb").touch()
+    assert cli.main(["lab", str(tmp_path)]) == 0
+    assert start_page.exists() == held_lessons
+    assert (start_page.name in " ".join(lab_command(tmp_path, []))) == held_lessons
+
+
 def test_a_file_in_the_folders_place_is_explained_and_kept(tmp_path, capsys):
     (tmp_path / "notes").write_text("mine")
     assert cli.main(["lab", str(tmp_path / "notes")]) == 1

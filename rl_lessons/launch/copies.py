@@ -26,6 +26,11 @@ def shipped_notebooks() -> list[Path]:
     return [*shipped_lessons(), *(shipped_folder("notebooks") / name for name in PAGES)]
 
 
+def is_for_lectures(folder: Path) -> bool:
+    """Whether `class slides` wrote here, and the lessons were never copied here."""
+    return any(folder.glob("*.deck.ipynb")) and not (folder / MANIFEST).exists()
+
+
 def copy_lessons(folder: Path) -> list[str]:
     """Bring `folder` up to date, keeping the student's edits. Returns the lines to print."""
     manifest = Manifest(folder / MANIFEST)

@@ -11,10 +11,9 @@ from ..course.table import START
 
 def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
     """Jupyter's own defaults supply the token, and listen on localhost only."""
-    defaults = {
-        "--ServerApp.root_dir": str(folder.resolve()),
-        "--LabApp.default_url": f"/lab/tree/{START.file}",
-    }
+    defaults = {"--ServerApp.root_dir": str(folder.resolve())}
+    if (folder / START.file).exists():
+        defaults["--LabApp.default_url"] = f"/lab/tree/{START.file}"
     given = {option.split("=")[0] for option in options}
     if "--notebook-dir" in given:
         given.add("--ServerApp.root_dir")
