@@ -17,7 +17,7 @@ from .commands.plot_options import add_plot
 from .commands.probe_options import add_probe
 from .commands.train_options import add_sweep, add_train
 from .experiments.logs import printable
-from .launch.copies import copy_lessons
+from .launch.copies import copy_lessons, is_for_lectures
 from .launch.doctor import doctor
 from .launch.lab import open_lab
 
@@ -43,10 +43,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
-        prog="rl-lessons", description="A course on the parts of RL that fail silently."
+        prog="rl-lessons",
+        description="A course in reinforcement learning, with tools to debug an agent and to "
+        "teach a class.",
+        epilog="To open the course, run: rl-lessons lab",
     )
     parser.add_argument("--version", action="version", version=f"rl-lessons {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     lab = commands.add_parser(
         "lab",
         help="copy the lessons to a folder, keeping your edits, and open them",
@@ -68,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_benchmark(commands)
     add_class(commands)
 
-    ours, theirs = _split(words)
+    ours, theirs = _split(words or ["--help"])
     arguments = parser.parse_args(ours, argparse.Namespace(words=theirs))
     if arguments.command == "doctor":
         return doctor()
@@ -125,6 +128,9 @@ def _lab(folder: Path, options: Sequence[str]) -> int:
     if importlib.util.find_spec("jupyterlab") is None:
         print("JupyterLab is not installed. Run `rl-lessons doctor` for the fix.", file=sys.stderr)
         return 1
+    if is_for_lectures(folder):  # copies of the lessons would bury the decks among like names
+        print(f"Opening the lectures in {folder}. For the lessons, name another folder.")
+        return open_lab(folder, options)
     try:
         for line in copy_lessons(folder):
             print(line)

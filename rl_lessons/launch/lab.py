@@ -11,10 +11,9 @@ from ..course.table import START
 
 def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
     """Jupyter's own defaults supply the token, and listen on localhost only."""
-    defaults = {
-        "--ServerApp.root_dir": str(folder.resolve()),
-        "--LabApp.default_url": f"/lab/tree/{START.file}",
-    }
+    defaults = {"--ServerApp.root_dir": str(folder.resolve())}
+    if (folder / START.file).exists():
+        defaults["--LabApp.default_url"] = f"/lab/tree/{START.file}"
     given = {option.split("=")[0] for option in options}
     if "--notebook-dir" in given:
         given.add("--ServerApp.root_dir")
@@ -27,7 +26,8 @@ def lab_command(folder: Path, options: Sequence[str]) -> list[str]:
 def jupyter_environment() -> dict[str, str]:
     """Look for kernels here first, or a user-wide "python3" without this package is chosen.
 
-    Our settings switch off the menus of nbgrader and Jupytext, which would lead a student nowhere.
+    Our settings switch off the menus of nbgrader and Jupytext, which would lead a student nowhere,
+    and the offer of Jupyter's news, which would cover the start page's first instruction.
     """
     settings = str(Path(__file__).with_name("jupyter"))
     return {"JUPYTER_PREFER_ENV_PATH": "1", "JUPYTER_CONFIG_PATH": settings, **os.environ}
