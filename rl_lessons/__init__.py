@@ -1,4 +1,4 @@
-"""The parts of reinforcement learning that fail silently: `import rl_lessons as rl`.
+"""A course in reinforcement learning, and the library under it: `import rl_lessons as rl`.
 
 The names in `__all__` are public. They load on first use, so that the command line starts at
 once and `rl-lessons doctor` still runs when torch does not.
@@ -7,7 +7,7 @@ once and `rl-lessons doctor` still runs when torch does not.
 import importlib as _importlib
 import typing as _typing
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if _typing.TYPE_CHECKING:
     from ._api import *  # noqa: F403

@@ -6,6 +6,9 @@ import sys
 from types import ModuleType
 from typing import NamedTuple
 
+# Quoted only if need be, since PowerShell does not run a quoted path.
+PYTHON = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+
 
 class Extra(NamedTuple):
     modules: tuple[str, ...]
@@ -31,8 +34,7 @@ class MissingExtra(ValueError):
 
 def install_command(extra: str) -> str:
     """For this very Python, since the `pip` on the path is often another's."""
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    return f'{python} -m pip install "{EXTRAS[extra].requirement}"'
+    return f'{PYTHON} -m pip install "{EXTRAS[extra].requirement}"'
 
 
 def is_installed(extra: str) -> bool:

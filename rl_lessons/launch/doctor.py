@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from ..envs._extras import EXTRAS, install_command, is_installed
+from ..envs._extras import EXTRAS, PYTHON, install_command, is_installed
 from .copies import shipped_lessons
 from .lab import jupyter_environment
 
@@ -33,8 +33,6 @@ REQUIREMENTS = {
     "google-crc32c": ("google_crc32c", "1.5"),
 }
 LANGUAGE = "transformers", "5"  # the `language` extra
-# Quoted only if need be, since PowerShell does not run a quoted path.
-_PYTHON = f'"{sys.executable}"' if " " in sys.executable else sys.executable
 _DEVICES = """
 import torch
 if torch.cuda.is_available():
@@ -114,7 +112,7 @@ def _probe(code: str, python: str = sys.executable) -> tuple[bool, str]:
 
 
 def _package(name: str, module: str, oldest: str) -> Finding:
-    install = f'Run: {_PYTHON} -m pip install --upgrade "{name}>={oldest}"'
+    install = f'Run: {PYTHON} -m pip install --upgrade "{name}>={oldest}"'
     if Path(f"{module}.py").exists():
         text = f"{module}.py in this folder hides the real {name}"
         return Finding("PROBLEM", text, "Rename that file.")
@@ -152,7 +150,7 @@ def _numbers(version: str) -> list[int]:
 def _reinstall(name: str) -> str:
     return (
         "If you use start.py, delete the folder .venv and run it again. "
-        f"Otherwise run: {_PYTHON} -m pip install --force-reinstall {name}"
+        f"Otherwise run: {PYTHON} -m pip install --force-reinstall {name}"
     )
 
 
@@ -181,5 +179,5 @@ def _kernel() -> Finding:
     return Finding(
         "PROBLEM",
         f"notebooks would run on {python}, which fails: {output}",
-        f"Run: {_PYTHON} -m ipykernel install --sys-prefix",
+        f"Run: {PYTHON} -m ipykernel install --sys-prefix",
     )

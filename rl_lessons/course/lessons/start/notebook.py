@@ -178,7 +178,7 @@ Read in order. These lessons come first: the foundations, in worlds small enough
 
 ### You know RL and have a bug
 
-Test your own code first, in a terminal. None of it needs to import this library.
+Test your own code first, in a terminal (*File ▸ New ▸ Terminal*, in JupyterLab). None of it needs to import this library.
 
 ```
 rl-lessons probe -- python ppo.py --env-id {env} --total-timesteps {steps}
