@@ -34,7 +34,9 @@ class Replay:
     """`capacity` rows for each seed. A row is a window of steps: fields are `[T, seeds, n, ...]`.
 
     It is first in, first out, unless `slot_for(seen, capacity, u)` says where each row goes.
-    Observations with images go to the job's `frames`, and a row holds their ids.
+    `stride` says that each add brings so many windows, which are the last add's moved on by a step.
+    First in, first out, those share their steps, so each step is stored once.
+    Observations with images go to the job's `frames`, and a step holds their ids.
     """
 
     def __init__(
@@ -43,14 +45,15 @@ class Replay:
         capacity: int,
         slot_for: SlotFor | None = None,
         *,
+        stride: int = 0,
         frames: ReplayFrames | None = None,
     ) -> None:
         self.rng, self.capacity, self.slot_for, self.seen = rng, capacity, slot_for, 0
+        self._stride = 0 if slot_for else stride
         self._layout: dict[str, tuple[tuple[int, ...], torch.dtype]] = {}
-        self._first = np.arange(len(rng))[:, None] * capacity  # of each seed's rows
-        self._rows = torch.empty(0)
+        self._steps = torch.empty(0)  # `[steps, width]`, one seed after another
         self._frames = frames
-        self._ids: dict[str, Tensor] = {}  # for "obs" and "next_obs", `[rows, T]`, on the CPU
+        self._ids: dict[str, Tensor] = {}  # for "obs" and "next_obs", `[steps]`, on the CPU
         if frames:
             frames.expect(len(rng) * capacity)
 
@@ -60,23 +63,25 @@ class Replay:
     @property
     def nbytes(self) -> int:
         """Without the frames, which it shares."""
-        return self._rows.nbytes + sum(ids.nbytes for ids in self._ids.values())
+        return self._steps.nbytes + sum(ids.nbytes for ids in self._ids.values())
 
     def add(self, windows: Mapping[str, Tensor]) -> None:
-        rows = self._pack(windows)
-        slots = self._slots(rows.shape[1])
-        index = np.where(slots < 0, -1, self._first + slots).ravel()
-        kept = last_of_each(index) if self.slot_for or rows.shape[1] > self.capacity else None
-        rows = rows.flatten(0, 1)
-        if kept is not None:
-            kept = kept[index[kept] >= 0]
-            index, rows = index[kept], rows[kept]
-        self._rows.index_copy_(0, upload(index, rows.device), rows)
-        self.seen += slots.shape[1]
+        steps = self._pack(windows)
+        slots = self._slots(n := steps.shape[2])
+        # Of a window that was moved on, only the last step has new images.
+        new = slice(-1 if self._stride and self.seen else 0, None)
+        self.seen += n
+        index = self._index(slots).reshape(len(steps), -1)
+        kept: np.ndarray | slice = slice(None)
+        if self.slot_for or n > self.capacity:  # some may be dropped, or at once overwritten
+            kept = last_of_each(np.where(slots.ravel() < 0, -1, index[0]))
+            kept = kept[slots.ravel()[kept] >= 0]
+            index, steps = index[:, kept], steps.flatten(1, 2)[:, kept]
+        self._steps.index_copy_(0, upload(index.ravel(), steps.device), steps.flatten(0, -2))
         if self._frames:
             for name, table in self._ids.items():
-                ids = self._frames.store(windows[name]).flatten(1).T
-                table[index] = ids if kept is None else ids[kept]
+                ids = self._frames.store(windows[name][new]).flatten(1)
+                table.numpy()[index[new]] = ids.numpy()[:, kept]
             self._frames.tidy(self._frames.users)
 
     def sample(self, batch_size: int, rng: BatchedRng | None = None) -> Batch:
@@ -100,71 +105,91 @@ class Replay:
             raise IndexError(f"Slot {slots.max()} does not exist: the capacity is {self.capacity}.")
         return slots
 
-    def _pack(self, windows: Mapping[str, Tensor]) -> Tensor:
-        """`[seeds, n, width]`. Flags and the numbers of actions are exact as floats."""
-        if not self._layout:
-            self._allocate({k: ((len(x), *x.shape[3:]), x.dtype) for k, x in windows.items()})
-        parts = [windows[name].movedim(0, 2).flatten(2) for name in self._layout]
-        return torch.cat(parts, -1).to(self._rows.dtype)
+    def _index(self, slots: np.ndarray) -> np.ndarray:
+        """`[T, seeds, n]`: where the steps lie of the windows in `[seeds, n]` slots."""
+        if not self._stride:
+            return self._first + self._times + len(self._times) * slots
+        newest = self.seen - 1
+        serial = newest - (newest - slots) % self.capacity  # how many windows came before it
+        return self._first + (serial + self._stride * self._times) % self._size
 
-    def _allocate(self, layout: dict[str, tuple[tuple[int, ...], torch.dtype]]) -> None:
-        images = [name for name in ("obs", "next_obs") if self._frames and name in layout]
-        lengths = {name: layout.pop(name)[0][0] for name in images}
+    def _pack(self, windows: Mapping[str, Tensor]) -> Tensor:
+        """`[T, seeds, n, width]`. Flags and the numbers of actions are exact as floats."""
+        if not self._layout:
+            self._allocate(windows)
+        parts = [windows[name].reshape(*windows[name].shape[:3], -1) for name in self._layout]
+        return torch.cat(parts, -1).to(self._steps.dtype)
+
+    def _allocate(self, windows: Mapping[str, Tensor]) -> None:
+        length = len(next(iter(windows.values())))
+        images = [name for name in ("obs", "next_obs") if self._frames and name in windows]
+        layout = {k: (tuple(x.shape[3:]), x.dtype) for k, x in windows.items() if k not in images}
         self._widths = [math.prod(shape) for shape, _ in layout.values()]
-        shape = len(self.rng) * self.capacity, sum(self._widths)
-        row = 4 * shape[1] + (self._frames.least_bytes if self._frames else 0)
-        if (size := shape[0] * row) > _MAX_BYTES:
+        self._times = np.arange(length)[:, None, None]
+        self._size = self.capacity + (length - 1) * (self._stride or self.capacity)  # steps a seed
+        self._first = np.arange(len(self.rng))[:, None] * self._size
+        shape = len(self.rng) * self._size, sum(self._widths)
+        frames = len(self.rng) * self.capacity * self._frames.least_bytes if self._frames else 0
+        if (size := 4 * math.prod(shape) + frames) > _MAX_BYTES:
             raise ValueError(
                 f"Replay would need {size // 10**9:,} GB, and the limit is {_MAX_BYTES // 10**9}. "
                 "Lower `capacity`, or use fewer seeds."
             )
         if self._frames:
-            self._ids = {name: self._frames.new_ids(shape[0], n) for name, n in lengths.items()}
-        self._layout, self._rows = layout, torch.zeros(shape, device=self.rng.device)
+            self._ids = {name: self._frames.new_ids(shape[0]) for name in images}
+        self._layout, self._steps = layout, torch.zeros(shape, device=self.rng.device)
 
     def _gather(self, slots: np.ndarray) -> Batch:
-        index = self._first + slots
-        rows = self._rows.index_select(0, upload(index.ravel(), self._rows.device))
-        batch = self._unpack(rows.view(*slots.shape, -1))
+        batch = self._unpack(index := self._index(slots))
         if self._frames:
             for name, table in self._ids.items():
-                batch[name] = self._frames.images(table.numpy()[index].transpose(2, 0, 1))
+                batch[name] = self._frames.images(table.numpy()[index])
         return batch
 
-    def _unpack(self, rows: Tensor) -> Batch:
-        parts = zip(self._layout.items(), rows.split(self._widths, -1), strict=True)
+    def _unpack(self, index: np.ndarray) -> Batch:
+        """Copies of these steps' fields, but for images."""
+        steps = self._steps.index_select(0, upload(index.ravel(), self._steps.device))
+        parts = zip(self._layout.items(), steps.split(self._widths, -1), strict=True)
         return {
-            name: part.unflatten(-1, shape).movedim(2, 0).to(dtype)
+            name: part.view(*index.shape, *shape).to(dtype)
             for (name, (shape, dtype)), part in parts
         }
 
     def state_dict(self) -> dict[str, Any]:
+        """It holds whole windows, however they are stored."""
         if not self.seen:
             return {"seen": 0, "rows": {}}
-        rows = self._unpack(self._held(self._rows))
-        rows |= {name: self._held(table).movedim(2, 0) for name, table in self._ids.items()}
-        return {"seen": self.seen, "rows": {name: x.clone() for name, x in rows.items()}}
+        index = self._index(np.arange(len(self)))
+        rows = {name: x.clone() for name, x in self._unpack(index).items()}
+        rows |= {name: torch.from_numpy(ids.numpy()[index]) for name, ids in self._ids.items()}
+        return {"seen": self.seen, "rows": rows}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.seen = state["seen"]
-        if self.seen:
-            stored = self._pack(state["rows"])
-            self._held(self._rows)[:] = stored
-            for name, table in self._ids.items():
-                self._held(table.zero_())[:] = state["rows"][name].movedim(0, 2).cpu()
-
-    def _held(self, table: Tensor) -> Tensor:
-        """`[seeds, len(self), width]`, as a view."""
-        return table.view(len(self.rng), self.capacity, -1)[:, : len(self)]
+        if not self.seen:
+            return
+        steps = self._pack(state["rows"]).to(self._steps.device)
+        index = self._index(np.arange(len(self)))
+        # The newest window with a step is written last. It knows if a restart cut the episode.
+        for t in reversed(range(len(steps))):
+            self._steps[upload(index[t], steps.device)] = steps[t]
+        for name, table in self._ids.items():
+            table.zero_().numpy()[index] = state["rows"][name].cpu().numpy()
 
 
 class PrioritizedReplay(Replay):
     """As `PrioritizedBuffer`. Each seed draws from its own branch of one sum tree."""
 
     def __init__(
-        self, rng: BatchedRng, capacity: int, alpha: float, *, frames: ReplayFrames | None = None
+        self,
+        rng: BatchedRng,
+        capacity: int,
+        alpha: float,
+        *,
+        stride: int = 0,
+        frames: ReplayFrames | None = None,
     ) -> None:
-        super().__init__(rng, capacity, frames=frames)
+        super().__init__(rng, capacity, stride=stride, frames=frames)
         self.alpha, self._max_priority = alpha, np.ones((len(rng), 1))
         self._branch = max(GROUP, 1 << (capacity - 1).bit_length())
         self._leaf = np.arange(len(rng))[:, None] * self._branch
@@ -181,9 +206,11 @@ class PrioritizedReplay(Replay):
         fractions = self.rng.array(lambda rng: rng.random(batch_size))
         leaves = self._tree.find(fractions, first=self._leaf, span=self._branch)
         priorities, slots = self._tree.leaves[leaves], leaves - self._leaf
-        weight, device = (priorities.min(1, keepdims=True) / priorities) ** beta, self._rows.device
-        extra = {"index": upload(slots, device), "weight": upload(weight, device, self._rows.dtype)}
-        return self._gather(slots) | extra
+        weight = (priorities.min(1, keepdims=True) / priorities) ** beta
+        return self._gather(slots) | {
+            "index": upload(slots, self._steps.device),
+            "weight": upload(weight, self._steps.device, self._steps.dtype),
+        }
 
     def update_priorities(self, index: Tensor, errors: Tensor) -> None:
         priorities = errors.detach().abs().nan_to_num().cpu().double().numpy() + 1e-6

@@ -26,9 +26,9 @@ class ReplayFrames(Frames):
             self.reserve(rows)
             self._reserved = True
 
-    def new_ids(self, rows: int, length: int) -> Tensor:
+    def new_ids(self, steps: int) -> Tensor:
         """A replay's table of ids. What they point to is kept."""
-        self.users.append(torch.zeros(rows, length, dtype=torch.int32))
+        self.users.append(torch.zeros(steps, dtype=torch.int32))
         return self.users[-1]
 
     def store(self, obs: Tensor) -> Tensor:

@@ -105,10 +105,12 @@ def train(
 
     capacity = job.buffer_size(config.capacity)
     slot_for = {"fifo": None, "random": random_slot, "reservoir": reservoir_slot}[config.eviction]
-    replay = Replay(job.rng, capacity, slot_for, frames=job.frames)
+    replay = Replay(job.rng, capacity, slot_for, stride=job.num_envs, frames=job.frames)
     second_replay = Replay(job.rng, capacity, reservoir_slot, frames=job.frames)
     if config.replay == "prioritized":
-        replay = PrioritizedReplay(job.rng, capacity, config.alpha, frames=job.frames)
+        replay = PrioritizedReplay(
+            job.rng, capacity, config.alpha, stride=job.num_envs, frames=job.frames
+        )
     if old_data is not None:
         if config.replay != "mixed":
             raise ValueError("old_data is used only with replay='mixed'.")

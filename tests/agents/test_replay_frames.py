@@ -64,11 +64,12 @@ def windows(job, length, steps):
             yield window
 
 
-def replays(rng, capacity, frames):
+def replays(rng, capacity, frames, stride=0):
     return [
-        Replay(rng, capacity, random_slot, frames=frames),
+        Replay(rng, capacity, stride=stride, frames=frames),
+        Replay(rng, capacity, random_slot, stride=stride, frames=frames),
         Replay(rng, capacity, reservoir_slot, frames=frames),
-        PrioritizedReplay(rng, capacity, 0.5, frames=frames),
+        PrioritizedReplay(rng, capacity, 0.5, stride=stride, frames=frames),
     ]
 
 
@@ -81,7 +82,7 @@ def replays(rng, capacity, frames):
 )
 def test_replays_that_share_frames_hold_what_whole_ones_would(make_env, capacity, length, saved_at):
     job = new_job(make_env)
-    ours = replays(job.rng, capacity, frames := job.frames)
+    ours = replays(job.rng, capacity, frames := job.frames, job.num_envs)
     whole = replays(BatchedRng(range(2), job.device), capacity, None)
     for i, window in enumerate(windows(job, length, 16)):
         for one, other in zip(ours, whole, strict=True):
@@ -89,7 +90,7 @@ def test_replays_that_share_frames_hold_what_whole_ones_would(make_env, capacity
             other.add(window)
         if i == saved_at:
             states, state = [replay.state_dict() for replay in ours], frames.state_dict()
-            ours = replays(job.rng, capacity, frames := new_job(make_env).frames)
+            ours = replays(job.rng, capacity, frames := new_job(make_env).frames, job.num_envs)
             for replay, saved in zip(ours, states, strict=True):
                 replay.load_state_dict(saved)
             frames.load_state_dict(state)
@@ -98,14 +99,37 @@ def test_replays_that_share_frames_hold_what_whole_ones_would(make_env, capacity
             assert_close(one._gather(every), other._gather(every))
 
 
-def test_windows_of_stacked_frames_take_little_more_than_the_frames():
-    job = new_job(lambda: stacked((84, 84), ending=0.05), envs=4)
-    replay, ends = Replay(job.rng, 400, frames=job.frames), []
-    for window in windows(job, 3, 220):
-        replay.add(window)
-        ends.append((window["terminated"] | window["truncated"])[0].sum())
-    own = (2 * 400 + sum(ends[-100:])) * 84 * 84
+@pytest.mark.parametrize(
+    ("make_env", "frame", "capacity"),
+    [
+        (lambda: stacked((84, 84), ending=0.05), 84 * 84, 400),
+        (lambda: Camera((10, 10, 4), ending=0.1), 400, 2000),
+    ],
+)
+def test_dqns_replay_takes_little_more_than_the_frames(make_env, frame, capacity):
+    job = new_job(make_env, seeds=1, envs=capacity // 200)
+    job.steps = 3 * capacity // 2
+    dqn.train(job, dqn.Config(capacity=capacity, warmup=10**6))
+    replay = job._parts["replay"]
+    rows = replay._gather(np.arange(capacity)[None])
+    own = (capacity + (rows["terminated"] | rows["truncated"])[0].sum()) * frame
     assert 1 < (replay.nbytes + job.frames.nbytes) / own < 1.2
+
+
+@pytest.mark.parametrize("saved_with", [0, 2])
+def test_a_restart_cuts_the_windows_that_would_run_across_it(saved_with):
+    def add_next(replay):
+        replay.add(job.collect_window(lambda obs: torch.zeros(obs.shape[:2]).long(), 3))
+
+    job = new_job(lambda: stacked(ending=1e-9))
+    first, second = (Replay(job.rng, 9, stride=n, frames=job.frames) for n in (saved_with, 2))
+    first.add(next(windows(job, 3, 3)))
+    job.load_state_dict(job.state_dict())
+    add_next(first)
+    second.load_state_dict(first.state_dict())
+    add_next(second)
+    cut = second._gather(np.tile([0, 2, 4], (2, 1)))["truncated"][:2, 0]
+    assert cut.T.tolist() == [[False, False], [False, True], [True, False]]
 
 
 def old_steps(env, n):
