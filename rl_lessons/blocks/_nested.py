@@ -1,5 +1,6 @@
 """Observations of Dict and Tuple spaces, which are arrays nested in dicts and tuples."""
 
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -29,3 +30,14 @@ def stacked(stack: Callable[[Any], Any], rows: Any) -> Nested:
     if isinstance(rows[0], dict):
         return {key: stacked(stack, [row[key] for row in rows]) for key in rows[0]}
     return stack(rows)
+
+
+def plain_key(name: str, key: Any) -> Any:
+    """An equal key that a checkpoint can hold, as it cannot hold a member of a StrEnum."""
+    if isinstance(key, str):
+        return str.__str__(key)
+    if isinstance(key, numbers.Integral):
+        return int(key)
+    if isinstance(key, tuple):
+        return tuple(plain_key(name, part) for part in key)
+    raise TypeError(f"{name} has the key {key!r:.60}. Use strings or integers as keys.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks._nested import Nested, each
+from ..blocks._nested import Nested, each, plain_key
 from ._compound_spaces import MultiBinary, MultiDiscrete, Parts
 from ._images import Image, channel_order
 from .spaces import Space
@@ -34,7 +34,8 @@ def observation_space_of(space: Any, channels: Any = None, name: str = "") -> Sp
             return observation_space_of(space.spaces[key], own, f"{name}[{key!r}]")
 
         if "Dict" in kinds(space):
-            return Parts({key: part(key) for key in space.spaces})
+            keys = [plain_key(f"The observation space{name}", key) for key in space.spaces]
+            return Parts({key: part(key) for key in keys})
         return Parts(tuple(map(part, range(len(space.spaces)))))
     if "Box" in kinds(space) and (order := channel_order(space, channels)):
         return Image(low=space.low, high=space.high, channels=order)._typed(space.dtype)

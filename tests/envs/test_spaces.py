@@ -1,6 +1,7 @@
 """Images and compound spaces, from Gymnasium's space to the collector's rows."""
 
 import copy
+import enum
 import functools
 from contextlib import closing
 
@@ -266,3 +267,19 @@ def test_an_observation_that_lacks_a_part_is_named():
     env = gym.wrappers.TransformObservation(Sampled(), lambda obs: {"z": obs["z"]}, None)
     with pytest.raises(ValueError, match=r"keys \['z', 'flags', 'inner'\]; got the keys \['z'\]"):
         rl.Collector(env)
+
+
+def test_keys_that_a_checkpoint_cannot_hold_are_made_plain_or_refused_before_training(tmp_path):
+    def keyed(key):
+        env = gym.make("CartPole-v1")
+        space = spaces.Dict({key: env.observation_space})
+        return gym.wrappers.TransformObservation(env, lambda x: {key: x}, space)
+
+    for key in (enum.StrEnum("Sensor", ["pole"]).pole, enum.IntEnum("Sensor", ["pole"]).pole):
+        obs, _ = (env := keyed(key)).reset(seed=0)
+        (buffer := rl.ReplayBuffer(1, dtypes={"obs": {key: torch.float64}})).add(obs=obs)
+        space = rl.Collector(env).observation_space
+        rl.save([space._state(), buffer.state_dict()], tmp_path / "saved.pt")
+        assert space._features(buffer.sample(1)["obs"]).tolist() == [obs[key].tolist()]
+    with pytest.raises(TypeError, match=r"space has the key <Sensor\.pole: 1>\. Use strings"):
+        rl.train("ppo", keyed(enum.Enum("Sensor", ["pole"]).pole), steps=10)

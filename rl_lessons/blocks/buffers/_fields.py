@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._inputs import as_tensor
+from .._nested import plain_key
 from ..errors import ShapeError
 from ._nesting import Layout, joined, layouts_of, parts
 
@@ -142,7 +143,8 @@ def _column_dtypes(dtypes: Mapping[str, Any]) -> Iterator[tuple[str, torch.dtype
     """A nested field has one type for all its parts, or a dict of them by key or position."""
     for name, dtype in dtypes.items():
         if isinstance(dtype, Mapping):
-            yield from _column_dtypes({f"{name}[{key!r}]": x for key, x in dtype.items()})
+            by_part = {f"{name}[{plain_key(name, key)!r}]": x for key, x in dtype.items()}
+            yield from _column_dtypes(by_part)
         else:
             yield name, _dtype(name, dtype)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from torch import Tensor
 
-from .._nested import each
+from .._nested import each, plain_key
 from ..errors import ShapeError
 
 Layout: TypeAlias = "dict[Any, Layout] | tuple[Layout, ...] | None"
@@ -35,9 +35,8 @@ def _layout(name: str, x: Any) -> Layout:
         raise ValueError(f"{name} is an empty {type(x).__name__}: there is nothing to store.")
     if isinstance(x, tuple):
         return tuple(_layout(f"{name}[{i}]", part) for i, part in enumerate(x))
-    if odd := [key for key in x if type(key) not in (str, int)]:
-        raise TypeError(f"{name} has the key {odd[0]!r}. Use plain strings or integers as keys.")
-    return {key: _layout(f"{name}[{key!r}]", part) for key, part in x.items()}
+    keys = [plain_key(name, key) for key in x]
+    return {key: _layout(f"{name}[{key!r}]", x[key]) for key in keys}
 
 
 def _shape_of_numbers(x: Any) -> tuple[int, ...] | None:
