@@ -5,7 +5,7 @@ ids. A replay buffer's row holds the image's own id. Nothing is assumed about ho
 another, so episode ends, padding and eviction need no cases of their own.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,12 +79,13 @@ class Frames:
             yield pool, ids[:, start : start + count]
             start += count
 
-    def tidy(self, users: Sequence[Tensor]) -> None:
+    def tidy(self, users: Iterable[Tensor]) -> None:
         """Call it after each write. `users` are all the ids still wanted, and are renumbered.
 
         That reads every id, so it waits until enough was added to be worth it.
         """
         if self._in_use() >= self._tidy_at:
+            users = list(users)
             wanted = [ids.cpu() for ids in users]
             self._images.keep_only([ids.numpy() for ids in wanted])
             for ids, renumbered in zip(users, wanted, strict=True):

@@ -53,14 +53,16 @@ class Images:
                 found[kind].names.append(name)
         return list(found.values())
 
-    def add(self, images: Tensor, chosen: np.ndarray) -> np.ndarray:
-        """An id for each chosen one of `[N, *shape]` images."""
-        ids = np.zeros(len(chosen), np.int32)
-        for start in range(0, len(chosen), _AT_ONCE):
-            some = images[upload(chosen[start : start + _AT_ONCE], images.device)]
-            planes = some.cpu().reshape(len(some), self._before, self._pixels, self._after).mT
+    def add(self, images: Tensor, kept: np.ndarray | None = None) -> np.ndarray:
+        """An id for each of `[N, *shape]` images. Those that are not `kept` get 0."""
+        ids = np.zeros(len(images), np.int32)
+        kept = np.arange(len(images)) if kept is None else np.sort(kept)
+        for start in range(0, len(kept), _AT_ONCE):
+            some = kept[start : start + _AT_ONCE]
+            planes = images[upload(some, images.device)].cpu()
+            planes = planes.reshape(len(some), self._before, self._pixels, self._after).mT
             rows = planes.reshape(-1).view(torch.uint8).view(len(some), -1)
-            ids[start : start + _AT_ONCE] = self.frames.add(rows.numpy())
+            ids[some] = self.frames.add(rows.numpy())
         return ids
 
     def get(self, ids: np.ndarray) -> Tensor:

@@ -1,11 +1,12 @@
-"""A store of equally shaped rows: one preallocated column a field. An image's holds ids."""
+"""A store of equally shaped rows: one preallocated column a field."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .._devices import upload
 from .._fast.kernels import usable
@@ -25,7 +26,6 @@ class RowStore(Store):
     _data: Batch
     _table: Table | None
     """Where the columns lie, if they are packed side by side."""
-    _images: Sequence[Images] = ()
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -91,19 +91,8 @@ class RowStore(Store):
         self._seen += n
         return slots[kept]
 
-    def _with_ids(self, rows: Batch, kept: np.ndarray) -> Batch:
-        """Store the frames of the rows that are kept, and put an id in each image's place."""
-        rows, kept = dict(rows), np.sort(kept)
-        for images in self._images:
-            for name in images.names:
-                ids = np.zeros(len(rows[name]), np.int32)
-                ids[kept] = images.add(rows[name], kept)
-                rows[name] = upload(ids, self.device)
-        return rows
-
-    def _tidy(self) -> None:
-        for images in self._images:
-            images.frames.tidy([self._data[name][: len(self)] for name in images.names])
+    def _column(self, name: str) -> Iterable[Tensor]:
+        return [self._data[name][: len(self)]]
 
     def _make_room(self, rows: Batch, needed: int) -> None:
         """For so many rows like these. The first call fixes the fields."""
@@ -139,10 +128,7 @@ class RowStore(Store):
         if not (self._images or self._fields.layouts):
             return self._gather_columns(slots, names)
         batch = self._gather_columns(slots, self._fields.columns_of(names))
-        for images in self._images:
-            for name in batch.keys() & images.names:
-                batch[name] = upload(images.get(batch[name].cpu().numpy()), self.device)
-        return self._fields.nested(batch)
+        return self._fields.nested(self._with_images(batch))
 
     def _gather_columns(self, slots: np.ndarray, names: Iterable[str]) -> Batch:
         if self._table is not None and slots.size <= self._table.most_rows and usable():
@@ -156,42 +142,28 @@ class RowStore(Store):
         return batch
 
     def _contents(self) -> dict[str, Any]:
-        rows = {n: c[: len(self)].to("cpu", copy=True) for n, c in self._data.items()}
-        if not self._images:
-            return {"rows": rows}
-        return {
-            "rows": rows,
-            "shapes": {name: tuple(shape) for name, shape in self._fields.shapes.items()},
-            "frames": [images.frames.state_dict() for images in self._images],
-        }
+        return {"rows": {n: c[: len(self)].to("cpu", copy=True) for n, c in self._data.items()}}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         if not state["rows"] and not len(self):
             return
         if common_length(state["rows"]) != len(self):
             raise ValueError(f"expected {len(self)} rows, found {common_length(state['rows'])}")
-        if "frames" in state or "shapes" in state:
-            rows = self._restore_frames(state)
+        if has_ids := "frames" in state or "shapes" in state:
+            rows = state["rows"]
+            self._make_room(self._blank_row(state), len(self))
         else:  # any images are whole, as version 1 saved them
             rows = self._fields.convert_columns(state["rows"])
             self._make_room(rows, len(self))
-            rows = self._with_ids(rows, np.arange(len(self)))
-        for name, value in rows.items():
-            self._data[name][: len(self)] = value
-        if "frames" not in state:
-            self._tidy()
-
-    def _restore_frames(self, state: Mapping[str, Any]) -> Batch:
-        blank = {name: torch.zeros(1, *shape) for name, shape in state["shapes"].items()}
-        self._make_room(self._fields.convert_columns(blank), len(self))
-        for images, saved in zip(self._images, state["frames"], strict=True):
-            images.frames.load_state_dict(saved)
-            for name in images.names:
-                images.frames.check(state["rows"][name].cpu().numpy())
+            rows = self._with_ids(rows)
         for name, column in self._data.items():
-            if state["rows"][name].shape[1:] != column.shape[1:]:
+            if rows[name].shape[1:] != column.shape[1:]:
                 raise ValueError(f"the rows of {name} have the wrong shape")
-        return state["rows"]
+            column[: len(self)] = rows[name]
+        if has_ids:
+            self._restore_frames(state)
+        else:
+            self._tidy()
 
 
 def _kept(slots: np.ndarray) -> np.ndarray:
@@ -203,6 +175,6 @@ def _kept(slots: np.ndarray) -> np.ndarray:
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
-def _indexable(x: torch.Tensor) -> torch.Tensor:
+def _indexable(x: Tensor) -> Tensor:
     """The same bits in a type that torch can index: it cannot write wide unsigned integers."""
     return x.view(_SIGNED[x.dtype]) if x.dtype in _SIGNED else x

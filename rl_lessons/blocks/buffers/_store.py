@@ -1,17 +1,19 @@
-"""What every buffer shares: a capacity, a generator, an eviction rule and a saved state."""
+"""What every buffer shares: a capacity, a generator, an eviction rule, frames, a saved state."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from .._devices import usable_device
+from .._devices import upload, usable_device
 from .._inputs import Seed, count, generator, option
 from ..errors import NotEnoughData
-from ._fields import Fields
+from ._fields import Batch, Fields
+from ._images import Images
 
 STATE_VERSION = 2
 """Version 2 adds "layouts" and "frames". A buffer that needs neither is still written as 1."""
@@ -30,10 +32,11 @@ def rewound_on_error(*generators: np.random.Generator) -> Iterator[None]:
 
 
 class Store:
-    """Slots for items, which are rows or whole episodes."""
+    """Slots for items, which are rows or whole episodes. An image's column holds ids."""
 
     _kind: ClassVar[str]
     _reserved: ClassVar[tuple[str, ...]] = ()
+    _images: Sequence[Images] = ()
 
     def __init__(
         self,
@@ -79,6 +82,24 @@ class Store:
         if not len(self):
             raise NotEnoughData(f"The {self._kind} is empty. Add to it before you sample.")
 
+    def _with_ids(self, rows: Batch, kept: np.ndarray | None = None) -> Batch:
+        """Store the frames of the rows, or of those `kept`, and put an id in each image's place."""
+        ids = {x: images.add(rows[x], kept) for images in self._images for x in images.names}
+        return rows | {name: upload(own, self.device) for name, own in ids.items()}
+
+    def _with_images(self, batch: Batch) -> Batch:
+        """The inverse of `_with_ids`, for ids of any shape."""
+        return batch | {
+            name: upload(images.get(batch[name].cpu().numpy()), self.device)
+            for images in self._images
+            for name in batch.keys() & images.names
+        }
+
+    def _tidy(self) -> None:
+        """After a write, drop the frames that nothing needs any longer."""
+        for images in self._images:
+            images.frames.tidy(ids for name in images.names for ids in self._column(name))
+
     def state_dict(self) -> dict[str, Any]:
         """A copy of everything, the generator included, that `torch.load` reads safely."""
         state = {
@@ -90,8 +111,11 @@ class Store:
             "dtypes": dict(self._fields.dtypes),
             **self._contents(),
         }
+        if self._images:
+            state["shapes"] = {name: tuple(shape) for name, shape in self._fields.shapes.items()}
+            state["frames"] = [images.frames.state_dict() for images in self._images]
         layouts = dict(self._fields.layouts) if self._fields.shapes else {}
-        if layouts or "frames" in state:
+        if layouts or self._images:
             state |= {"version": STATE_VERSION, "layouts": copy.deepcopy(layouts)}
         return state
 
@@ -124,9 +148,26 @@ class Store:
             raise ValueError(f"The state is damaged, so nothing was loaded: {error!r}") from error
         vars(self).update(vars(loaded))
 
+    def _blank_row(self, state: Mapping[str, Any]) -> Batch:
+        """Zeros, in the shapes and types that the saved buffer was given."""
+        zeros = {name: torch.zeros(1, *shape) for name, shape in state["shapes"].items()}
+        return self._fields.convert_columns(zeros)
+
+    def _restore_frames(self, state: Mapping[str, Any]) -> None:
+        """Once the columns hold their ids."""
+        for images, saved in zip(self._images, state["frames"], strict=True):
+            images.frames.load_state_dict(saved)
+            for name in images.names:
+                for ids in self._column(name):
+                    images.frames.check(ids.cpu().numpy())
+
     def _settings(self) -> dict[str, Any]:
         """The constructor's arguments that give the saved contents their meaning."""
         return {"capacity": self.capacity, "eviction": self.eviction}
+
+    def _column(self, name: str) -> Iterable[Tensor]:
+        """Views of all that is stored in it."""
+        raise NotImplementedError
 
     def _contents(self) -> dict[str, Any]:
         raise NotImplementedError

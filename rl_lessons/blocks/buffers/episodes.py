@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from .._devices import upload
 from .._inputs import Seed, count
 from ..errors import NotEnoughData, ShapeError
-from ._fields import Batch
-from ._store import Store
+from ._fields import Batch, Fields
+from ._images import Images
+from ._store import Store, rewound_on_error
 
 __all__ = ["EpisodeStore"]
 
@@ -20,6 +22,7 @@ class EpisodeStore(Store):
     """Up to `capacity` episodes, evicted as `ReplayBuffer` evicts rows.
 
     Episodes are drawn uniformly, so a step of a short one is seen more often than one of a long.
+    A frame that several images share is stored once.
     """
 
     _kind = "EpisodeStore"
@@ -36,14 +39,21 @@ class EpisodeStore(Store):
         super().__init__(capacity, eviction, device, seed, dtypes)
         self._episodes: list[Batch] = []
 
+    @property
+    def nbytes(self) -> int:
+        """The bytes of the fields, with the images' frames and all their indices."""
+        frames = sum(images.frames.nbytes for images in self._images)
+        return frames + sum(x.nbytes for episode in self._episodes for x in episode.values())
+
     def add(self, /, *, obs: Any, **fields: Any) -> None:
         """Store one episode: `[T + 1, ...]` observations, and `[T, ...]` of every other field."""
         columns = self._fields.convert({"obs": obs, **fields}, batched=True, longer="obs")
-        episode = self._checked(columns)
-        slot = self._slots(1)[0]
-        if slot >= 0:
-            self._episodes[slot : slot + 1] = [episode]  # one past the end appends
+        self._fix(episode := self._checked(columns))
+        with rewound_on_error(self._rng):  # memory for frames can run out
+            if (slot := self._slots(1)[0]) >= 0:
+                self._episodes[slot : slot + 1] = [self._stored(episode)]  # past the end, appends
         self._seen += 1
+        self._tidy()
 
     def _checked(self, episode: Batch) -> Batch:
         first = next(filter(self._is_obs, episode), "obs")
@@ -57,9 +67,18 @@ class EpisodeStore(Store):
                     "needs exactly one row more: include the observation that the last step led to."
                 )
         # Observations come first, where `_steps` looks.
-        episode = {first: episode[first], **episode}
-        self._fields.fix(episode)
-        return {name: value.clone() for name, value in episode.items()}
+        return {first: episode[first], **episode}
+
+    def _fix(self, episode: Batch) -> None:
+        if not self._fields.shapes:
+            self._images = Images.among(episode, None)
+            self._fields.fix(episode)
+
+    def _stored(self, episode: Batch) -> Batch:
+        return {name: value.clone() for name, value in self._with_ids(episode).items()}
+
+    def _column(self, name: str) -> Iterable[Tensor]:
+        return (episode[name] for episode in self._episodes)
 
     def _is_obs(self, column: str) -> bool:
         return self._fields.field_of(column) == "obs"
@@ -87,12 +106,11 @@ class EpisodeStore(Store):
         starts = self._rng.integers((steps if balance_ends else steps - length) + 1)
         paths = list(zip(chosen, np.minimum(starts, steps - length), strict=True))
         rows = {name: length + self._is_obs(name) for name in self._fields.columns_of(names)}
-        return self._fields.nested(
-            {
-                name: torch.stack([episode[name][t : t + n] for episode, t in paths], dim=1)
-                for name, n in rows.items()
-            }
-        )
+        batch = {
+            name: torch.stack([episode[name][t : t + n] for episode, t in paths], dim=1)
+            for name, n in rows.items()
+        }
+        return self._fields.nested(self._with_images(batch))
 
     def sample_episodes(self, n_episodes: int, *, fields: Iterable[str] | None = None) -> Batch:
         """Whole episodes as `[T, n_episodes, ...]`, padded with zeros to the longest drawn.
@@ -108,7 +126,8 @@ class EpisodeStore(Store):
         steps = np.array([_steps(episode) for episode in chosen])
         mask = upload(np.arange(steps.max())[:, None] < steps, self.device)
         columns = self._fields.columns_of(names)
-        padded = {name: pad_sequence([episode[name] for episode in chosen]) for name in columns}
+        whole = [self._with_images({name: episode[name] for name in columns}) for episode in chosen]
+        padded = {name: pad_sequence([episode[name] for episode in whole]) for name in columns}
         return {**self._fields.nested(padded), "mask": mask}
 
     def _contents(self) -> dict[str, Any]:
@@ -116,7 +135,18 @@ class EpisodeStore(Store):
         return {"episodes": copies}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        self._episodes = [self._checked(self._fields.convert_columns(x)) for x in state["episodes"]]
+        if "frames" in state or "shapes" in state:
+            self._fix(blank := self._blank_row(state))
+            stored = Fields(device=self.device)  # with ids for images
+            stored.fix(self._with_ids(blank))
+            episodes = (self._checked(stored.convert_columns(x)) for x in state["episodes"])
+            self._episodes = [{name: x.clone() for name, x in e.items()} for e in episodes]
+            self._restore_frames(state)
+        else:  # any images are whole, as version 1 saved them
+            for saved in state["episodes"]:
+                self._fix(episode := self._checked(self._fields.convert_columns(saved)))
+                self._episodes.append(self._stored(episode))
+                self._tidy()
         if len(self._episodes) != len(self):
             raise ValueError(f"expected {len(self)} episodes, found {len(self._episodes)}")
 

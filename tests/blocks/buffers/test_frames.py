@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import pickle
 import tracemalloc
 from collections import deque
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import rl_lessons as rl
+from rl_lessons.blocks._nested import each
 from rl_lessons.blocks.buffers import _pool
 from rl_lessons.experiments.fingerprints import fingerprint
 
@@ -198,6 +200,79 @@ def test_gymnasiums_stacks_one_step_at_a_time_in_windows_and_n_steps(padding):
     for name in ("obs", "next_obs"):
         assert windows[name].equal(expected(name, windows["serial"]))
     assert spans["next_obs"].equal(expected("next_obs", spans["serial"] + spans["reward"] - 1))
+
+
+def episodes(shape, stack, lengths):
+    """For ever. Beside the pictures, "obs" has each one's serial number."""
+    stream = play(shape, stack, lengths)
+    for length in itertools.cycle(lengths):
+        steps = together([next(stream) for _ in range(length)])
+        images, serial = np.concatenate([steps["obs"][:1], steps["next_obs"]]), steps["serial"]
+        yield {
+            "obs": {"image": images, "serial": np.r_[serial[0] - 1, serial]},
+            "before": images[:-1],
+        }
+
+
+@settings(max_examples=20)
+@given(
+    kind=st.sampled_from(list(STACKS)),
+    lengths=st.lists(st.integers(2, 6), min_size=1, max_size=3),
+    capacity=st.none() | st.integers(1, 3),
+    eviction=st.sampled_from(["fifo", "random", "reservoir"]),
+    twins=st.lists(st.sampled_from(TWINS), min_size=1, max_size=6),
+)
+def test_episodes_are_those_of_a_store_of_whole_images(kind, lengths, capacity, eviction, twins):
+    def flat(fields, axes):
+        return each(lambda x: x.reshape(*x.shape[:axes], -1), fields)
+
+    ours, naive = (rl.EpisodeStore(capacity, eviction=eviction, seed=0) for _ in range(2))
+    for twin, episode in zip(twins, episodes(*STACKS[kind], lengths), strict=False):
+        ours.add(**episode)
+        naive.add(**flat(episode, 1))
+        ours = twin(ours)
+        assert_close(flat(ours.sample_paths(4, 2), 2), naive.sample_paths(4, 2))
+        assert_close(flat(ours.sample_episodes(4), 2), flat(naive.sample_episodes(4), 2))
+    assert ours._images
+    assert not naive._images
+
+
+def test_episodes_of_stacks_take_little_more_than_their_frames():
+    store, lengths = rl.EpisodeStore(12), [30, 1, 7]
+    for episode in itertools.islice(episodes((48, 48), np.stack, lengths), 30):
+        store.add(**episode)
+    torch.save(store.state_dict(), file := io.BytesIO())
+    for size in (store.nbytes, len(file.getvalue())):
+        assert 1 < size / (4 * (sum(lengths) + 3) * 48 * 48) < 1.2
+
+
+def some_episodes(steps, store=None):
+    store = rl.EpisodeStore(2, seed=0) if store is None else store
+    for episode in itertools.islice(episodes((8, 8), np.stack, [3, 1]), steps.start, steps.stop):
+        store.add(obs=episode["obs"]["image"], serial=episode["obs"]["serial"][1:])
+    return store
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_episodes_of_each_version_still_open(version):
+    saved = torch.load(FIXTURES / f"image_episodes_v{version}.pt", weights_only=True)
+    (store := rl.EpisodeStore(2)).load_state_dict(saved)
+    assert saved["version"] == version
+    assert store._images
+    some_episodes(range(3, 4), store)
+    assert_close(store.sample_episodes(9), some_episodes(range(4)).sample_episodes(9))
+
+
+def test_damaged_episodes_load_nothing():
+    good, store = some_episodes(range(3)).state_dict(), some_episodes(range(1))
+    states = [{k: v for k, v in good.items() if k != key} for key in good]
+    for damage in (lambda x: x + 99, lambda x: x[1:], lambda x: x[:, None]):
+        states.append(state := copy.deepcopy(good))
+        state["episodes"][0]["obs"] = damage(state["episodes"][0]["obs"])
+    for state in states:
+        with pytest.raises(ValueError):
+            store.load_state_dict(state)
+    assert_close(store.sample_episodes(1), some_episodes(range(1)).sample_episodes(1))
 
 
 def test_memory_comes_back_when_the_images_begin_to_repeat():
