@@ -102,6 +102,10 @@ class Frames:
             pool.remember(remembered)
         self._images.remember(remembered // 4)
 
+    def expect_unused(self, images: int) -> None:
+        """So many were let go at once, which brings the next tidying nearer."""
+        self._tidy_at -= images * self._in_use() // max(self._images.size, 1)
+
     def _in_use(self) -> int:
         return sum(pool.records.nbytes for pool in self._pools)
 

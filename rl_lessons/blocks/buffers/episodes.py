@@ -51,9 +51,15 @@ class EpisodeStore(Store):
         self._fix(episode := self._checked(columns))
         with rewound_on_error(self._rng):  # memory for frames can run out
             if (slot := self._slots(1)[0]) >= 0:
-                self._episodes[slot : slot + 1] = [self._stored(episode)]  # past the end, appends
+                self._put(slot, self._stored(episode))
         self._seen += 1
         self._tidy()
+
+    def _put(self, slot: int, episode: Batch) -> None:
+        if slot < len(self._episodes):
+            for images in self._images:
+                images.frames.expect_unused(_steps(self._episodes[slot]))
+        self._episodes[slot : slot + 1] = [episode]  # one past the end appends
 
     def _checked(self, episode: Batch) -> Batch:
         first = next(filter(self._is_obs, episode), "obs")

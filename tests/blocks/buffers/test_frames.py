@@ -237,13 +237,14 @@ def test_episodes_are_those_of_a_store_of_whole_images(kind, lengths, capacity, 
     assert not naive._images
 
 
-def test_episodes_of_stacks_take_little_more_than_their_frames():
-    store, lengths = rl.EpisodeStore(12), [30, 1, 7]
-    for episode in itertools.islice(episodes((48, 48), np.stack, lengths), 30):
+@pytest.mark.parametrize(("lengths", "capacity"), [([30, 1, 7] * 10, 12), ([100, 100, 1], 2)])
+def test_episodes_of_stacks_take_little_more_than_their_frames(lengths, capacity):
+    store = rl.EpisodeStore(capacity)
+    for episode in itertools.islice(episodes((48, 48), np.stack, lengths), len(lengths)):
         store.add(**episode)
     torch.save(store.state_dict(), file := io.BytesIO())
     for size in (store.nbytes, len(file.getvalue())):
-        assert 1 < size / (4 * (sum(lengths) + 3) * 48 * 48) < 1.2
+        assert 1 < size / ((sum(lengths[-capacity:]) + capacity) * 48 * 48) < 1.2
 
 
 def some_episodes(steps, store=None):
