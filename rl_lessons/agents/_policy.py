@@ -1,5 +1,6 @@
 """What training leaves: every seed's policy and critic, in a form that any agent can fill."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -219,7 +220,7 @@ class OneSeed:
                 raise ShapeError(
                     f"{name} has shape {list(x.shape)}, but must end in {list(part.shape)}{same}."
                 )
-            return x.reshape(1, -1, *part.shape)
+            return x.reshape(1, math.prod(leading), *part.shape)
 
         result = method(space._each(batched, obs))
         return result.reshape((*leading, *result.shape[2:]))

@@ -242,6 +242,14 @@ def test_off_policy_agents_take_a_dict_and_refuse_several_choices(case):
     assert run.policy.value(panels(2, 3)[0]).isfinite().all()
 
 
+def test_a_part_may_be_empty():
+    env = gym.make("CartPole-v1")
+    space = spaces.Dict({"cart": env.observation_space, "others": spaces.Box(0, 1, (0,))})
+    env = gym.wrappers.TransformObservation(env, lambda x: {"cart": x, "others": x[:0]}, space)
+    policy = rl.train("ppo", env, steps=16, seeds=1).policy[0]
+    assert policy(env.reset(seed=0)[0]) in env.action_space
+
+
 def test_ppo_plays_blackjack_and_takes_flags_as_actions():
     def flags():
         env = gym.make("Blackjack-v1")
