@@ -33,13 +33,13 @@ def predict_drift() -> Page:
         "its value drops to 0. The café next door is worth 0.5, and you know it. How many more "
         "lunches at yours until its sample average falls to 0.5?",
         {
-            "About 10": "You would notice by then, but the sample average would be 1.49. Each "
-            "new lunch moves it only a thousandth of the way.",
-            "About 100": "It would still be 1.36. The old lunches outnumber the new ten to one.",
-            Right("About 2,000"): "The total stays near 1,500, and 1,500 / 3,000 is 0.5. The "
-            "longer the agent has been learning, the slower it is to change its mind.",
             "It never will": "It will, since the old lunches become an ever smaller share of the "
             "average. But it takes a very long time.",
+            Right("About 2,000"): "The total stays near 1,500, and 1,500 / 3,000 is 0.5. The "
+            "longer the agent has been learning, the slower it is to change its mind.",
+            "About 100": "It would still be 1.36. The old lunches outnumber the new ten to one.",
+            "About 10": "You would notice by then, but the sample average would be 1.49. Each "
+            "new lunch moves it only a thousandth of the way.",
         },
     )
 

@@ -11,18 +11,18 @@ def predict() -> Page:
         "After each episode, a learner works out the return of every step, and subtracts the mean "
         "of **that episode's** returns from each. What does it learn on the bridge?",
         {
-            "It learns to win, and sooner than with no baseline": "A well-chosen constant would do "
-            "that. This mean is high when the door was right and low when it was wrong, so it is "
-            "no constant.",
-            "It learns to win, but more slowly": "That would be so if the gradient only shrank, "
-            "as it does with the mean of several episodes. Try writing down the two returns of "
-            "an episode that crosses, and their mean.",
-            "Nothing: its pushes cancel, and the policy only wanders": "That is true of the "
-            "doors. But the two returns of an episode that crosses differ by the toll, and that "
-            "does not cancel.",
             Right("It learns to stay at home, however large the prize"): "The prize is in both of "
             "the episode's returns, and so in their mean, and the subtraction removes it. The toll "
             "is in the first return only, so it is all that the learner sees.",
+            "Nothing: its pushes cancel, and the policy only wanders": "That is true of the "
+            "doors. But the two returns of an episode that crosses differ by the toll, and that "
+            "does not cancel.",
+            "It learns to win, but more slowly": "That would be so if the gradient only shrank, "
+            "as it does with the mean of several episodes. Try writing down the two returns of "
+            "an episode that crosses, and their mean.",
+            "It learns to win, and sooner than with no baseline": "A well-chosen constant would do "
+            "that. This mean is high when the door was right and low when it was wrong, so it is "
+            "no constant.",
         },
     )
 

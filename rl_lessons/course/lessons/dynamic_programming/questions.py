@@ -33,13 +33,13 @@ def predict_bonus() -> Page:
         "help, we add a bonus of 0.3 for each step that gets nearer to the goal. Other steps still "
         "pay 0. What does the optimal policy now do?",
         {
-            "It goes straight to the goal, as before": "That is what we meant. But a step away "
-            "costs nothing, and makes room for another step nearer.",
-            "It takes a longer way, and then enters the goal": "If a detour is worth taking once, "
-            "it brings the agent back to the same state, where it is worth taking again.",
             Right("It never enters the goal"): "Beside the goal, entering pays 1.3, and that is "
             "the end. Stepping away and back pays 0.3 every second step for ever, which is worth "
             "0.9 · 0.3 / (1 − 0.9²) = 1.42.",
+            "It takes a longer way, and then enters the goal": "If a detour is worth taking once, "
+            "it brings the agent back to the same state, where it is worth taking again.",
+            "It goes straight to the goal, as before": "That is what we meant. But a step away "
+            "costs nothing, and makes room for another step nearer.",
         },
     )
 

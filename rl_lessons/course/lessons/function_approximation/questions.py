@@ -29,14 +29,14 @@ def predict_baird() -> Page:
         "correct. We run semi-gradient TD with a tiny step size, for as long as you like. What "
         "becomes of the values?",
         {
-            "They go to 0, slowly": "A table's would. But here a step toward the target also "
-            "moves the target, and moves it away.",
-            "They settle, but on the wrong numbers": "That is what too few features do, and these "
-            "are enough. If it settled at all, it would be at 0.",
-            "They wander, because ratios of 0 and 7 are so noisy": "They are noisy, but a tiny "
-            "step size averages that away. The trouble is in the mean update.",
             Right("They grow without limit"): "And at every step size. A smaller one only makes it "
             "take longer.",
+            "They wander, because ratios of 0 and 7 are so noisy": "They are noisy, but a tiny "
+            "step size averages that away. The trouble is in the mean update.",
+            "They settle, but on the wrong numbers": "That is what too few features do, and these "
+            "are enough. If it settled at all, it would be at 0.",
+            "They go to 0, slowly": "A table's would. But here a step toward the target also "
+            "moves the target, and moves it away.",
         },
     )
 

@@ -11,14 +11,14 @@ def predict() -> Page:
         "You compute GAE's advantages with a **badly wrong** critic, on a run of steps in which "
         "episodes end. Then you add the critic's values back on. What do you get?",
         {
-            "The discounted sum of the rewards that followed": "Only at λ = 1, and only in an "
-            "episode that runs to its end. Otherwise some of the critic is still in there.",
-            "The λ-return on average, but not row by row": "That would be a statement about noise, "
-            "and this is algebra: it holds for each run, however unlucky.",
-            "Nothing useful, since the critic is wrong": "A wrong critic does make both of them "
-            "wrong, but by the very same amount.",
             Right("Exactly the λ-return, on every row"): "For any critic, and across episode ends. "
             "So when the two disagree in your code, you have found a bug.",
+            "Nothing useful, since the critic is wrong": "A wrong critic does make both of them "
+            "wrong, but by the very same amount.",
+            "The λ-return on average, but not row by row": "That would be a statement about noise, "
+            "and this is algebra: it holds for each run, however unlucky.",
+            "The discounted sum of the rewards that followed": "Only at λ = 1, and only in an "
+            "episode that runs to its end. Otherwise some of the critic is still in there.",
         },
     )
 

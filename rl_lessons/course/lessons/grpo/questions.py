@@ -31,12 +31,12 @@ def predict_length() -> Page:
         "0. Each completion's loss is divided by its own length. What does the model learn to do "
         "from here?",
         {
-            "Stop at once": "That would take a reason to prefer short wrong completions. Their "
-            "advantage is negative, and a small divisor makes it more so.",
-            "Nothing, since every ending pays the same": "That is what the exact gradient says. "
-            "But equal advantages are no longer equal once they are divided by unequal lengths.",
             Right("Keep writing"): "All the endings are pushed down, and the short ones hardest. "
             "Their chances must add up to 1, so the long ones gain.",
+            "Nothing, since every ending pays the same": "That is what the exact gradient says. "
+            "But equal advantages are no longer equal once they are divided by unequal lengths.",
+            "Stop at once": "That would take a reason to prefer short wrong completions. Their "
+            "advantage is negative, and a small divisor makes it more so.",
         },
     )
 

@@ -12,14 +12,14 @@ def predict() -> Page:
         "chances of falling are in that return, but they are detached, since they stand where "
         "the constant flags used to. Every return is exactly right. Where does the actor end up?",
         {
-            "At the best spot, a little before the edge": "That is where the return is highest, "
-            "but the actor never compares two returns. It sees only the gradient.",
-            "At the best spot, but more slowly": "That would be so if the gradient were only "
-            "shorter. But the part that was cut is the only one that says *stop*.",
-            "At the edge, where the chance of falling is a half": "Near the edge little of the "
-            "future is left, so the gradient is weaker. It still points outwards.",
             Right("Over the edge, as far out as it can get"): "Further out pays more, and autograd "
             "sees that. Further out is also riskier, but autograd treats the risk as a constant.",
+            "At the edge, where the chance of falling is a half": "Near the edge little of the "
+            "future is left, so the gradient is weaker. It still points outwards.",
+            "At the best spot, but more slowly": "That would be so if the gradient were only "
+            "shorter. But the part that was cut is the only one that says *stop*.",
+            "At the best spot, a little before the edge": "That is where the return is highest, "
+            "but the actor never compares two returns. It sees only the gradient.",
         },
     )
 

@@ -71,8 +71,15 @@ def drift() -> Explorer:
     return Explorer(
         draw,
         _road("share of the drive", (0, 1), "where the car is: stronger is likelier"),
-        xy("horizon", (1, 1200), "steps off the centre", (1e-3, 2e3), xscale="log", yscale="log")
-        | {"title": "exact cost, by where the labels are"},
+        xy(
+            "horizon",
+            (1, 1200),
+            "steps off the centre",
+            (1e-3, 2e3),
+            xscale="log",
+            yscale="log",
+            title="exact cost, by where the labels are",
+        ),
         controls={
             "horizon": notches("horizon", (10, 20, 50, 100, 200, 500, 1000), 100),
             "error_rate": notches("error rate", (0.001, 0.002, 0.005, 0.01, 0.02, 0.05), 0.001),

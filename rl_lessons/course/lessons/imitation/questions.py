@@ -11,14 +11,14 @@ def predict() -> Page:
         "A better clone errs once in a thousand steps. On drives of 50 steps, it spends 1.2 steps "
         "off the centre on average. How many on drives of 100?",
         {
-            "Still about 1.2": "The error rate is the same, but there are twice as many steps at "
-            "which to err.",
-            "About 2.4": "That counts twice as many errors, and would be right if each cost the "
-            "same as before. How long does the car stay off the centre after one?",
-            Right("About 4.8"): "There are twice as many errors, and after each the car stays off "
-            "the centre for the rest of a drive that is twice as long.",
             "About 50": "Only one drive in ten has any error at all, and the other nine cost "
             "nothing.",
+            Right("About 4.8"): "There are twice as many errors, and after each the car stays off "
+            "the centre for the rest of a drive that is twice as long.",
+            "About 2.4": "That counts twice as many errors, and would be right if each cost the "
+            "same as before. How long does the car stay off the centre after one?",
+            "Still about 1.2": "The error rate is the same, but there are twice as many steps at "
+            "which to err.",
         },
     )
 

@@ -31,16 +31,16 @@ def predict_horizon() -> Page:
         "deviation of about 12% of the value. Now make the sessions 20 steps long, with the same "
         "two policies. How many does it take to be as precise?",
         {
-            "Fewer, since each session holds more steps": "That is so when you can run the policy "
-            "itself. Here every further step is one more chance for the coin to do something that "
-            "the new tutor would not.",
-            "About 4,000": "That would be so if the steps' errors added up. But the ratios "
-            "multiply.",
-            "About 16,000": "It grows faster than any power of the horizon. Each further step "
-            "multiplies the mean squared weight by the same number, 1.64.",
             Right("Nearly two million"): "The estimate rests on sessions in which the coin chose "
             "the fitting action nearly every time, and each step makes those rarer. Twenty fitting "
             "actions in a row come up once in a million sessions.",
+            "About 16,000": "It grows faster than any power of the horizon. Each further step "
+            "multiplies the mean squared weight by the same number, 1.64.",
+            "About 4,000": "That would be so if the steps' errors added up. But the ratios "
+            "multiply.",
+            "Fewer, since each session holds more steps": "That is so when you can run the policy "
+            "itself. Here every further step is one more chance for the coin to do something that "
+            "the new tutor would not.",
         },
     )
 

@@ -12,15 +12,15 @@ def predict() -> Page:
         "layer's output, as its root mean square over a batch. What does that do from layer 1 to "
         "layer 12?",
         {
-            "It shrinks all the way, toward 0": "That would be easy to spot, and it is what the "
-            "weights alone would do. But a linear layer has biases too.",
-            "It grows without limit": "That takes weights that are too large. The flat lines in "
-            "the picture are all close to 0.",
+            "It drops to exactly 0 where all the ReLUs are off": "About half of the units are on "
+            "in every layer. The trouble is that it is the same half for every input.",
             Right("It falls for a few layers, and then holds steady"): "Each layer's biases top it "
             "up, so the log looks healthy. But biases know nothing about the input, and the part "
             "that does keeps shrinking.",
-            "It drops to exactly 0 where all the ReLUs are off": "About half of the units are on "
-            "in every layer. The trouble is that it is the same half for every input.",
+            "It grows without limit": "That takes weights that are too large. The flat lines in "
+            "the picture are all close to 0.",
+            "It shrinks all the way, toward 0": "That would be easy to spot, and it is what the "
+            "weights alone would do. But a linear layer has biases too.",
         },
     )
 
@@ -31,13 +31,13 @@ def predict_clip() -> Page:
         "You train with Adam. The gradient's norm is always near 1, and you clip it to **0.01**. "
         "How long are the steps now?",
         {
-            "A hundredth as long": "That is true of plain gradient descent. Adam divides by the "
-            "size of recent gradients, and those were clipped too.",
-            "A tenth as long": "Adam does take a square root, but of the mean *square*, which "
-            "has become 10,000 times smaller.",
             Right("About as long as before"): "Adam divides the gradient by its usual size, so a "
             "factor that is always the same cancels. The limit matters only for a gradient that is "
             "unlike the others.",
+            "A tenth as long": "Adam does take a square root, but of the mean *square*, which "
+            "has become 10,000 times smaller.",
+            "A hundredth as long": "That is true of plain gradient descent. Adam divides by the "
+            "size of recent gradients, and those were clipped too.",
         },
     )
 

@@ -12,15 +12,15 @@ def predict() -> Page:
         "one batch. What share of the batch's ratios then lies **outside** the band from 0.8 to "
         "1.2?",
         {
-            "None: that is what the clip is for": "The clip changes the number that goes into the "
-            "objective. It does not pull back a ratio that has gone too far the right way.",
-            "A few, which overshoot by one small step": "That would be the worst of it if each "
-            "sample had a parameter of its own. These samples all share μ and σ.",
+            "All of them": "The new density has to cross the old one somewhere, since both have "
+            "area 1. Near a crossing the ratio is close to 1.",
             Right("More than half"): "About two thirds, and some by a long way. A sample that "
             "reaches the edge stops pulling, but the others go on moving the policy, and it is "
             "carried along.",
-            "All of them": "The new density has to cross the old one somewhere, since both have "
-            "area 1. Near a crossing the ratio is close to 1.",
+            "A few, which overshoot by one small step": "That would be the worst of it if each "
+            "sample had a parameter of its own. These samples all share μ and σ.",
+            "None: that is what the clip is for": "The clip changes the number that goes into the "
+            "objective. It does not pull back a ratio that has gone too far the right way.",
         },
     )
 

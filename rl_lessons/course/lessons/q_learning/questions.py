@@ -29,12 +29,12 @@ def predict_returns() -> Page:
         "Q-learning has found the best route, and SARSA a longer one. Both go on learning, with a "
         "random action one time in ten. Which earns more in these episodes?",
         {
-            "Q-learning, since its policy is optimal": "Its greedy policy is. But that is not the "
-            "policy that is acting, and on the edge one random action in four is a fall.",
-            "They earn about the same: the falls make up for the shorter route": "The detour costs "
-            "about 4, and one fall costs 100. It would take very few falls to even that out.",
             Right("SARSA, by a wide margin"): "It earns about −25 an episode, and Q-learning about "
             "−50. SARSA's values include its own random actions, so it leaves room for them.",
+            "They earn about the same: the falls make up for the shorter route": "The detour costs "
+            "about 4, and one fall costs 100. It would take very few falls to even that out.",
+            "Q-learning, since its policy is optimal": "Its greedy policy is. But that is not the "
+            "policy that is acting, and on the edge one random action in four is a fall.",
         },
     )
 

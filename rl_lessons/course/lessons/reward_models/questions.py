@@ -29,15 +29,15 @@ def predict_penalty() -> Page:
         "The reward model ranks a right answer above a wrong one nearly 9 times in 10. Now lower β "
         "to 0.02, so that the policy all but maximizes the score. What does it usually write?",
         {
-            "The right answer that the raters chose most often": "That one scores well, but the "
-            "policy wants the very highest score, and there are over a thousand other candidates.",
-            "A mix, of which 9 in 10 are right": "That accuracy was measured on the reference "
-            "policy's usual completions. The policy no longer writes those.",
-            "A common wrong answer, which won its pairs by luck": "A common answer is in many "
-            "pairs, so its luck averages out. Those are the scores that the model knows best.",
             Right("A rare wrong answer, which the raters seldom or never saw"): "No data holds "
             "such a completion's score down. The highest of a thousand scores is likely to be one "
             "of the largest errors.",
+            "A common wrong answer, which won its pairs by luck": "A common answer is in many "
+            "pairs, so its luck averages out. Those are the scores that the model knows best.",
+            "A mix, of which 9 in 10 are right": "That accuracy was measured on the reference "
+            "policy's usual completions. The policy no longer writes those.",
+            "The right answer that the raters chose most often": "That one scores well, but the "
+            "policy wants the very highest score, and there are over a thousand other candidates.",
         },
     )
 

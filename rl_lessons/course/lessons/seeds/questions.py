@@ -12,14 +12,14 @@ def predict() -> Page:
         "bootstrap interval for its mean score, with no mistake in the code. How many of the "
         "hundred intervals hold the true mean?",
         {
+            "It depends on how many resamples they draw": "More resamples pin down the ends of "
+            "the interval more exactly. They add no knowledge of the seeds that were never run.",
+            Right("About 75"): "No resample can have a mean outside the range of the three scores, "
+            "and at least one time in four all three fall on the same side of the truth.",
+            "About 95": "That is the promise, and it is kept only in the limit of many seeds.",
             "Nearly all, since three seeds give a very wide interval": "The interval ought to be "
             "wide. But the bootstrap knows only the three scores that it was given, and three "
             "scores often happen to lie close together.",
-            "About 95": "That is the promise, and it is kept only in the limit of many seeds.",
-            Right("About 75"): "No resample can have a mean outside the range of the three scores, "
-            "and at least one time in four all three fall on the same side of the truth.",
-            "It depends on how many resamples they draw": "More resamples pin down the ends of "
-            "the interval more exactly. They add no knowledge of the seeds that were never run.",
         },
     )
 

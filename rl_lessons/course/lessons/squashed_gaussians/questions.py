@@ -11,13 +11,13 @@ def predict() -> Page:
         "The action is tanh(u), where u is Gaussian with mean 0. You raise its standard deviation "
         "from 0.1 toward 10. What does the **entropy of the action** do?",
         {
-            "It keeps rising": "The entropy of u does. But the action is confined to [−1, 1], and "
-            "nothing there is more spread out than the uniform distribution.",
-            "It rises, and levels off as the action becomes uniform": "It comes very close to "
-            "uniform on the way, but does not stay there. Where does tanh send u = 5, or 20?",
             Right("It rises, peaks, and then falls without limit"): "With a wide Gaussian nearly "
             "every action is almost exactly −1 or 1. More noise has turned the policy into a coin "
             "flip.",
+            "It rises, and levels off as the action becomes uniform": "It comes very close to "
+            "uniform on the way, but does not stay there. Where does tanh send u = 5, or 20?",
+            "It keeps rising": "The entropy of u does. But the action is confined to [−1, 1], and "
+            "nothing there is more spread out than the uniform distribution.",
         },
     )
 

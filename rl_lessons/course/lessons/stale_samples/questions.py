@@ -31,13 +31,13 @@ def predict_length() -> Page:
         "Rounding makes a typical token's ratio wrong by 3%, as often up as down. A completion has "
         "1,000 tokens. How far from 1 is a typical sequence ratio?",
         {
-            "Hardly at all, since the errors cancel": "They cancel in the *mean* of the "
-            "log-ratios. The sequence ratio comes from their sum, whose spread grows.",
-            "About 3%": "That is one token's error, and a thousand of them are multiplied.",
-            Right("A factor of 2 or 3, up or down"): "A sum of 1,000 independent errors is about "
-            "√1000 ≈ 32 times as large as one. 32 · 0.03 is nearly 1, and e¹ is 2.7.",
             "A factor of trillions": "That is 1.03 to the power 1,000, which needs every error to "
             "go the same way.",
+            Right("A factor of 2 or 3, up or down"): "A sum of 1,000 independent errors is about "
+            "√1000 ≈ 32 times as large as one. 32 · 0.03 is nearly 1, and e¹ is 2.7.",
+            "About 3%": "That is one token's error, and a thousand of them are multiplied.",
+            "Hardly at all, since the errors cancel": "They cancel in the *mean* of the "
+            "log-ratios. The sequence ratio comes from their sum, whose spread grows.",
         },
     )
 

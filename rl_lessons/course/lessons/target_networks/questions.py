@@ -13,13 +13,13 @@ def predict() -> Page:
         "update. With τ = 0.01 the target network lags it by about 100 updates. What is the value "
         "after 1,000 updates?",
         {
-            "Almost exactly 100": "Ten lags would be ample if the online network went straight "
-            "to 100 and waited there. But it only ever aims one reward above the target network.",
-            "About 90, since a tenth of the time is lost to the lag": "The lag is not paid once. "
-            "It is paid again for every step that the values look ahead.",
-            "About 63": "That takes 10,000 updates, or τ = 0.1.",
             Right("About 10"): "Each lag adds one reward to the value, and there has been time for "
             "ten. No optimizer, network or amount of data changes that.",
+            "About 63": "That takes 10,000 updates, or τ = 0.1.",
+            "About 90, since a tenth of the time is lost to the lag": "The lag is not paid once. "
+            "It is paid again for every step that the values look ahead.",
+            "Almost exactly 100": "Ten lags would be ample if the online network went straight "
+            "to 100 and waited there. But it only ever aims one reward above the target network.",
         },
     )
 

@@ -12,15 +12,15 @@ def predict() -> Page:
         "method walks back through it once. Another goes over the whole tensor ten times, and "
         "does more than ten times the arithmetic. Which finishes first?",
         {
-            "The first, by about ten times": "That would be so if arithmetic were what took the "
-            "time. For thousands of episodes side by side it is, and there the first does win.",
-            "The first, unless there is a GPU": "The second is known as a parallel method, so this "
-            "is a natural guess. But it needs no second core to win here.",
-            "They are about level": "There is a batch size at which they are, but it is far larger "
-            "than one episode.",
             Right("The second, by a long way"): "The walk makes thousands of calls that each "
             "compute one number. The ten passes make a few dozen, and a call on a thousand numbers "
             "costs little more than a call on a single number.",
+            "They are about level": "There is a batch size at which they are, but it is far larger "
+            "than one episode.",
+            "The first, unless there is a GPU": "The second is known as a parallel method, so this "
+            "is a natural guess. But it needs no second core to win here.",
+            "The first, by about ten times": "That would be so if arithmetic were what took the "
+            "time. For thousands of episodes side by side it is, and there the first does win.",
         },
     )
 
