@@ -2,6 +2,8 @@
 
 const NOT_LOADED = "This picture could not be loaded. Check your connection, and move it again.";
 const FIRST_REACH = 14; // notches each way before any move, which keeps a page light
+// A browser may have only six connections. The frame that a move needs must find one free.
+const AT_ONCE = 4;
 
 function startPlayer(root) {
   const { folder, controls: specs } = JSON.parse(root.dataset.player);
@@ -17,48 +19,58 @@ function startPlayer(root) {
   root.prepend(bar, notice);
 
   const frames = new Map();
+  let [queue, loading] = [[], 0];
   const frame = (positions, fetchPriority) => {
     const number = positions.reduce((n, position, i) => n * specs[i].texts.length + position, 0);
     if (!frames.has(number)) {
       const image = element("img", { alt: "", decoding: "sync", fetchPriority });
+      image.onload = () => {
+        loading--;
+        prefetch();
+      };
       image.onerror = () => {
         frames.delete(number);
         if (image.isConnected) notice.textContent = NOT_LOADED;
+        image.onload();
       };
+      loading++;
       image.src = `${folder}/${number}.webp`;
       frames.set(number, image);
     }
     return frames.get(number);
   };
+  const prefetch = () => {
+    while (loading < AT_ONCE && queue.length) frame(queue.shift(), "low");
+  };
   const positions = () => controls.map((control) => control.read());
 
-  // Ask for what one move can reach, the nearest first, so that no move waits for the network.
-  const fetchAround = (reach) => {
+  // Queue what one move can reach: first with the control that is in use, and the nearest first.
+  const prefetchAround = (reach, inUse) => {
     const here = positions();
-    for (let distance = 1; distance <= reach; distance++)
-      specs.forEach(({ texts }, i) => {
-        for (const position of [here[i] + distance, here[i] - distance])
-          if (position in texts) frame(here.map((x, j) => (j == i ? position : x)), "low");
-      });
+    const moves = controls.flatMap((control, i) =>
+      control.texts.map((_, position) => ({
+        to: here.map((x, j) => (j == i ? position : x)),
+        distance: Math.abs(position - here[i]),
+        isOther: control != inUse,
+      })),
+    );
+    moves.sort((a, b) => a.isOther - b.isOther || a.distance - b.distance);
+    queue = moves.filter((move) => move.distance <= reach).map((move) => move.to);
+    prefetch();
   };
-  const longest = Math.max(...specs.map(({ texts }) => texts.length));
-  let resting = null;
-  const move = () => {
-    const here = positions();
-    controls.forEach((control, i) => control.show(here[i]));
-    notice.textContent = "";
-    // Each frame is its own element, and empty until it loads, so an old one never lingers.
-    picture.lastChild.replaceWith(frame(here, "high"));
-    fetchAround(1);
-    clearTimeout(resting);
-    resting = setTimeout(fetchAround, 150, longest);
-  };
-  for (const { input, label, show, start } of controls) {
-    Object.assign(input, { ariaLabel: label, oninput: move });
-    show(start);
+  for (const control of controls) {
+    control.show(control.start);
+    control.input.ariaLabel = control.label;
+    control.input.oninput = () => {
+      control.show(control.read());
+      notice.textContent = "";
+      // Each frame is its own element, and empty until it loads, so an old one never lingers.
+      picture.lastChild.replaceWith(frame(positions(), "high"));
+      prefetchAround(Infinity, control);
+    };
   }
   const watcher = new IntersectionObserver((entries) => {
-    if (entries.at(-1).isIntersecting) fetchAround(Math.min(longest, FIRST_REACH));
+    if (entries.at(-1).isIntersecting) prefetchAround(FIRST_REACH);
   });
   watcher.observe(root);
 }
