@@ -38,7 +38,9 @@ MINE = [
     text("Zebra", "notes"),
     text("## The end", "slide"),
 ]
+MATHS = [r"$\newcommand{\R}[1]{Q_#1}$", r"\begin{equation}a < \R{b} \label{c}\end{equation}"]
 SET_UP = [code("%matplotlib inline\nimport helper  # zebra", "skip"), code("1 / 0", "skip", FAILED)]
+HAS_FONT = "[...document.fonts].some(x => x.family == 'KaTeX_Main' && x.status == 'loaded')"
 LOADED = "picture => [...picture.children].every(image => image.complete && image.naturalWidth)"
 
 
@@ -46,6 +48,7 @@ LOADED = "picture => [...picture.children].every(image => image.complete && imag
 def site(tmp_path_factory):
     folder, out = tmp_path_factory.mktemp("mine"), tmp_path_factory.mktemp("out") / "site"
     save(folder / "my bar.ipynb", [*SET_UP, *MINE])
+    save(folder / "maths.ipynb", list(map(text, MATHS)))
     save(folder / "lacking.ipynb", [code("import an_absent_extra"), code(WIDGET)])
     cells = lesson_cells("L1")
     save(folder / f"{LESSON}.ipynb", [*cells[:3], text("Zebra", "notes"), *cells[3:]])
@@ -97,8 +100,14 @@ def test_the_slides_take_katex_from_the_site(site, page):
         assert "base64,d09G" not in (site.out / "slides" / name).read_text("utf-8")  # a font
         page.goto(f"{site.address}slides/{name}")
         page.wait_for_selector(".katex", state="attached")
-        assert page.evaluate("[...document.fonts].some(font => font.family == 'KaTeX_Main')")
+        page.wait_for_function(HAS_FONT)
     assert (site.out / "slides/notes/05.html").stat().st_size < 50_000
+
+
+@pytest.mark.browser
+def test_a_lecturers_environments_and_macros_render(site, page):
+    page.goto(f"{site.address}notebooks/maths.html")
+    assert page.locator("div.math .katex-html").text_content().strip("\u200b") == "a<Qb"
 
 
 def test_a_frame_is_what_the_lessons_own_widget_draws(site):
@@ -174,6 +183,24 @@ def test_a_frame_that_is_late_or_lost_never_leaves_another_in_its_place(lab, sit
     for key in ("ArrowRight", "ArrowLeft"):
         slider.press(key)
     assert settled_bar_on(page) == (3, "red", False)
+
+
+@pytest.mark.browser
+def test_a_long_move_does_not_wait_behind_the_frames_that_are_fetched_ahead(site, page):
+    held = {}
+    page.route("**/frames/**", lambda route: held.update({route.request.url.split("/")[-1]: route}))
+    with page.expect_request("**/8.webp"):  # the next notch
+        page.goto(f"{site.address}notebooks/my-bar.html", wait_until="domcontentloaded")
+        page.get_by_role("slider").scroll_into_view_if_needed()
+    page.wait_for_timeout(200)
+    assert len(held) < 6  # a browser's connections
+    with page.expect_request("**/16.webp") as last:
+        page.get_by_role("slider").press("End")
+    page.wait_for_timeout(200)
+    held.pop(last.value.url.split("/")[-1]).continue_()
+    page.wait_for_function("document.querySelector('.rl-picture').lastChild.naturalWidth")
+    for route in held.values():
+        route.abort()
 
 
 @pytest.mark.browser

@@ -35,6 +35,29 @@ PICTURES = """\
 
 ![lost](figs/none.png) ![no picture](marks.csv)
 """
+PROSE = """\
+# Prose
+
+[heading](#What's-next?) [anchor](#My-place) [other](<Week 3, 4 (2) 100 é.ipynb#Why-not?>)
+<a href="Week 3, 4 (2) 100 é.ipynb">tag</a> <a href="marks.csv">file</a>
+
+## What's next?
+
+<a id="My-place"></a>Some 30
+% of runs fail.
+
++++ is best
+
+(a)=
+
+<div title="$1 or $2">Is $x$ in <code>$A$</code>? $$y$$</div>
+
+<iframe src="https://example.org/film"></iframe>
+"""
+
+
+def printed(stream, text):
+    return new_output("stream", name=stream, text=text)
 
 
 def shown(data, **metadata):
@@ -62,9 +85,10 @@ def site(tmp_path_factory):
         text(
             "Zebra ![](attachment:z.png)", "notes", attachments={"z.png": {"image/png": "emVicmE="}}
         ),
-        code("def f(): 'zebra'", "skip", new_output("stream", name="stdout", text="zebra")),
+        code("def f():\n    warn('Low.')  # zebra", "skip", printed("stdout", "zebra")),
     ]
     state = {"application/vnd.jupyter.widget-state+json": {"state": {"1": {"text": "zebra"}}}}
+    cells.append(code("f()", None, printed("stderr", "Warning: Low.\n  warn('Low.')  # zebra\n")))
     save(folder / f"{GAE}.ipynb", cells, widgets=state)
 
     view = {WIDGET_VIEW: {"model_id": "1", "version_major": 2, "version_minor": 0}}
@@ -74,17 +98,19 @@ def site(tmp_path_factory):
         code("slider", None, shown(view | {"text/plain": "IntSlider(value=3)"}), shown(view)),
         code("table", None, shown({"text/html": "<b>bold</b>", "image/png": encoded(png("red"))})),
         code("cut", None, shown({"image/png": "not a picture", "text/plain": "<Figure>"})),
+        code("red", None, printed("stdout", "\x1b[31mred\x1b[0m")),
         code("plot", None, shown({"image/png": encoded(png("pink"))})),
-        code("never_run()"),
+        code("!never_run()"),
         new_raw_cell("raw"),
         text("---\n# One\n\n```\n# a comment\n```\n\n# Two\n\n\\begin{align}a &< b\\end{align}"),
     ]
     save(folder / f"{ODD}.ipynb", odd)
-    save(folder / "Week 3, 4 (2) 100 é.ipynb", [text("# Its namesake")])
+    save(folder / "Week 3, 4 (2) 100 é.ipynb", [text("# Its namesake\n\n## Why not?")])
+    save(folder / "prose.ipynb", [text(PROSE)])
     save(folder / "all private.ipynb", [text("# Zebra", "skip")])
     colab = 'https://colab.example.org/github/me/my course/"><b>/'
-    printed = small_site(out, ["05"], "--from", folder, "--colab", colab)
-    return SimpleNamespace(out=out, printed=printed, cells=cells, lesson=page_of(out, GAE).article)
+    said = small_site(out, ["05"], "--from", folder, "--colab", colab)
+    return SimpleNamespace(out=out, printed=said, cells=cells, lesson=page_of(out, GAE).article)
 
 
 def download(site, page):
@@ -102,6 +128,7 @@ def test_changed_and_added_cells_arrive(site):
 def test_nothing_of_a_notes_or_skip_cell_is_in_any_file(site):
     assert "searchindex.js" in files_with("exam", site.out)  # so the search would find it
     assert files_with("zebra", site.out) == []
+    assert "Warning: Low." in site.lesson.text
     assert files_with("how far should you look", site.out) == []
     assert files_with("all private", site.out) == []
 
@@ -126,13 +153,32 @@ def test_a_notebook_of_their_own_is_in_the_menu_under_its_name_and_can_be_linked
 def test_outputs_as_people_save_them(site):
     page = page_of(site.out, "Week-3-4-2-100-é")
     outputs = [output.get_text(strip=True) for output in page.select(".cell_output")]
-    assert outputs == ["KeyError: '<k>'", "IntSlider(value=3)", "bold", "<Figure>", ""]
+    assert outputs == ["KeyError: '<k>'", "IntSlider(value=3)", "bold", "<Figure>", "red", ""]
     (picture,) = page.select(".cell_output img")
     assert (site.out / "notebooks" / picture["src"]).read_bytes() == png("pink")
     assert "never_run()" in page.text
     assert "# a comment" in page.text.replace("##", "")
-    assert "a &< b" in page.select_one("div.math").text
+    assert page.select_one("div.math").text.strip() == r"\[\begin{align}a &< b\end{align}\]"
     assert [tag["src"] for tag in page.select("script[src]") if "//" in tag["src"]] == []
+
+
+def test_their_prose_reads_as_in_jupyterlab(site):
+    page = page_of(site.out, "prose").article
+    links = {link.text: link.get("href") for link in page.select("p")[1].select("a")}
+    other = page_of(site.out, "prose").select_one(".sidebar-tree").find("a", string="Its namesake")
+    assert page.select_one(links.pop("heading")).h2.text.startswith("What's next?")
+    assert links == {
+        "anchor": "#My-place",
+        "other": other["href"] + "#why-not",
+        "tag": other["href"],
+        "file": None,
+    }
+    for words in ("% of runs fail.", "+++ is best", "(a)=", r"Is \(x\) in $A$? \[y\]"):
+        assert words in page.text
+    assert page.select_one("div[title]")["title"] == "$1 or $2"
+    assert "notebooks/marks.csv to link to" in site.printed
+    assert "loads https://example.org/film from another host" in site.printed
+    assert "Lexing" not in site.printed
 
 
 def test_each_exercise_links_to_its_edition(site):

@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -26,6 +27,10 @@ from .lectures import FRAMES, write_lectures
 from .notebooks import for_download, for_page
 from .publishing import check_folder, publish
 
+# A bad formula is marked in red. As in JupyterLab, a macro lasts for the rest of the page, and may
+# have a name that KaTeX has taken, such as \R.
+_KATEX_OPTIONS = r"""throwOnError: false, globalGroup: true,
+macros: {"\\newcommand": "\\def#1{}\\renewcommand#1", "\\label": "\\@firstoftwo{}"}"""
 _SETTINGS: dict[str, Any] = {
     "project": "rl_lessons",
     "release": __version__,
@@ -37,12 +42,14 @@ _SETTINGS: dict[str, Any] = {
         f"{__package__}.pictures",
     ],
     "exclude_patterns": [DOWNLOADS],
-    "suppress_warnings": ["myst.header", "myst.strikethrough"],  # of what JupyterLab allows
+    # Of what JupyterLab allows.
+    "suppress_warnings": ["myst.header", "myst.strikethrough", "misc.highlighting_failure"],
     "nb_execution_mode": "off",
     "nb_merge_streams": True,
     "nb_render_markdown_format": "myst",  # the default knows neither tables nor maths
-    "nb_render_text_lexer": "none",
     "myst_enable_extensions": ["amsmath", "dollarmath", "html_image", "strikethrough"],
+    # To JupyterLab these are text. MyST would drop a line that begins with a percent sign.
+    "myst_disable_syntax": ["myst_line_comment", "myst_block_break", "myst_target", "myst_role"],
     "myst_dmath_double_inline": True,
     "myst_heading_anchors": 6,
     "smartquotes": False,  # it would turn the two hyphens of an option into a dash
@@ -51,7 +58,7 @@ _SETTINGS: dict[str, Any] = {
     "toc_object_entries_show_parents": "hide",
     "maximum_signature_line_length": 88,
     "katex_css_path": "katex/katex.min.css",
-    "katex_options": "throwOnError: false",  # or one bad formula would be left with no mark on it
+    "katex_options": _KATEX_OPTIONS,
     "html_theme": "furo",
     "html_title": "rl_lessons",
     "html_css_files": ["course.css"],
@@ -160,4 +167,5 @@ def render(work: Path, more_settings: dict[str, Any] | None = None) -> list[str]
     )
     (html / ".buildinfo").unlink()  # it hashes temporary paths, so it would differ in every build
     output = strip_escape_sequences(warnings.getvalue())
+    output = re.sub(r"(?<=\.ipynb):\d+", "", output)  # myst-nb's own way to number cells
     return output.replace(f"{source}{os.sep}", "").splitlines()

@@ -20,9 +20,7 @@ from ..addresses import paths_meant
 from .notebooks import ATTACHED
 
 _LOG = logging.getLogger(__name__)
-_SRC = re.compile(
-    r"""(<(?:img|video|audio|source)\b[^>]*?\ssrc\s*=\s*)("[^"]*"|'[^']*'|[^\s>]+)""", re.IGNORECASE
-)
+_SRC = re.compile(r"""(<\w+\b[^<>]*?\ssrc\s*=\s*)("[^"]*"|'[^']*'|[^\s>]+)""", re.IGNORECASE)
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
