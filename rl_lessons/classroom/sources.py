@@ -119,6 +119,7 @@ def _source(path: Path, lesson: Lesson | None) -> Source:
     elif lesson or path.name in PAGES:
         original = read_notebook(shipped)
         _restore_outputs(notebook, original)
+    _remove_private_quotes(notebook)
     prose = (x.source for x in notebook.cells if x.cell_type == "markdown" and not is_private(x))
     headings = (found for text in prose for found in _HEADING.findall(text) if found)
     return Source(path.stem, next(headings, path.stem), path, notebook, lesson, original)
@@ -132,6 +133,18 @@ def _restore_outputs(notebook: NotebookNode, original: NotebookNode) -> None:
             break
         if not cell.outputs:
             cell.outputs = copy.deepcopy(saved.outputs)
+
+
+def _remove_private_quotes(notebook: NotebookNode) -> None:
+    """A traceback or a warning quotes the code that raised it, which may be a private cell's."""
+    private = "\n".join(cell.source for cell in notebook.cells if is_private(cell))
+    quotes = {line.strip() for line in private.splitlines()} - {""}
+    for output in (x for cell in _code(notebook) for x in cell.outputs):
+        if output.output_type == "error":
+            output.traceback = [f"{output.ename}: {output.evalue}"]
+        elif output.output_type == "stream":
+            lines = output.text.splitlines(keepends=True)
+            output.text = "".join(x for x in lines if x[0] != " " or x.strip() not in quotes)
 
 
 def _code(notebook: NotebookNode) -> list[NotebookNode]:

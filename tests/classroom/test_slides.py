@@ -11,13 +11,14 @@ from PIL import Image
 
 from rl_lessons import cli
 from rl_lessons.classroom.slides import composing, writing
-from rl_lessons.classroom.slides.markup import paragraphs, relinked
+from rl_lessons.classroom.slides.markup import paragraphs, unlinked
 from rl_lessons.classroom.slides.passages import passages
 from rl_lessons.classroom.slides.placing import Placing
 from rl_lessons.classroom.slides.quoting import rendered
 from rl_lessons.classroom.slides.script import read_script
 from rl_lessons.classroom.slides.showing import Showing
 from rl_lessons.classroom.slides.writing import DECK, MANIFEST, write_slides
+from rl_lessons.classroom.sources import read_course
 from rl_lessons.course.table import LESSONS
 from rl_lessons.launch.copies import copy_lessons
 from tests.sweeps import EACH_LESSON
@@ -187,8 +188,31 @@ def test_every_link_leads_to_a_file(tmp_path):
 
 def test_only_links_to_files_are_changed():
     kept = "`f[i](x)` [web](https://example.org/a.md) [here](#Top) ![a picture](b.png)"
-    text = relinked(f"{kept} [a](a.md#Top) [b](b.md)", {"a.md": "a.html"}.get)
-    assert text == f"{kept} [a](a.html#Top) b"
+    assert unlinked(f"{kept} [a](a.md#Top)") == f"{kept} a"
+
+
+def test_a_link_on_a_slide_leads_somewhere_or_becomes_its_words(tmp_path):
+    text = (
+        "`f[i](x)` [web](https://example.org/a.md) [here](#Top) [a](<a b.md#Top>) [b](b.md) "
+        "<a title=x href='a%20b.md'>*c*</a> <a href=d.md>d</a>"
+    )
+    page = soup(Showing(tmp_path, {"a%20b.md": "a.html"}.get).prose(text))
+    assert page.text == "f[i](x) web here a b c d\n"
+    links = {link.text: link["href"] for link in page.select("a")}
+    assert links == {"web": "https://example.org/a.md", "a": "a.html#Top", "c": "a.html"}
+
+
+def test_no_output_quotes_a_private_cell(tmp_path):
+    new, line = nbformat.v4, "  warn('Low.')  # zebra\n"
+    skipped = new.new_code_cell(f"def f():\n{line}", metadata={"slideshow": {"slide_type": "skip"}})
+    outputs = [
+        new.new_output("stream", name="stderr", text=f"Warning: Low.\n{line}"),
+        new.new_output("error", ename="KeyError", evalue="3", traceback=[line]),
+    ]
+    cells = [skipped, new.new_code_cell("f()", outputs=outputs)]
+    nbformat.write(new.new_notebook(cells=cells), tmp_path / "mine.ipynb")
+    warning, error = read_course(tmp_path)[-1].notebook.cells[1].outputs
+    assert (warning.text, error.traceback) == ("Warning: Low.\n", ["KeyError: 3"])
 
 
 def test_a_fold_is_one_paragraph():

@@ -16,9 +16,9 @@ _READ_FIRST = ("installing", "debugging", "library", "checker", "mistakes", "age
 _FRONT = """\
 # rl_lessons
 
-A Jupyter course, and the tested library under it, on the parts of reinforcement learning that
-fail silently. Sliders set each estimate against the exact truth, a checker names your mistake,
-and claims are measured over many seeds, on a laptop.
+A Jupyter course that takes you from no reinforcement learning to a DQN, PPO, SAC and GRPO of your
+own, and the tested library under it. Sliders set each estimate against the exact truth, a checker
+names your mistake, and claims are measured over many seeds, on a laptop.
 
 {widgets}
 

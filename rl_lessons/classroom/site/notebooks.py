@@ -53,19 +53,10 @@ def for_page(
 
 
 def _public_cells(source: Source) -> Iterator[tuple[int, NotebookNode]]:
-    """A traceback or a warning quotes the code that raised it, which may be a private cell's."""
-    private = "\n".join(cell.source for cell in source.notebook.cells if is_private(cell))
-    quotes = {line.strip() for line in private.splitlines()} - {""}
     for index, cell in enumerate(copy.deepcopy(source.notebook.cells)):
         if is_private(cell):
             continue
         cell.metadata = {k: x for k, x in cell.metadata.items() if k in ("tags", "slideshow")}
-        for output in cell.get("outputs", []):
-            if output.output_type == "error":
-                output.traceback = [f"{output.ename}: {output.evalue}"]
-            elif output.output_type == "stream":
-                lines = output.text.splitlines(keepends=True)
-                output.text = "".join(x for x in lines if x[0] != " " or x.strip() not in quotes)
         yield index, cell
 
 

@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Callable
 
 from markdown_it import MarkdownIt
 from mdit_py_plugins.amsmath import amsmath_plugin
@@ -97,15 +96,11 @@ def fenced(text: str, language: str) -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
-def relinked(markdown: str, target_of: Callable[[str], str | None]) -> str:
-    """Links to files go where `target_of` says. Where it says None, only their words stay."""
+def unlinked(markdown: str) -> str:
+    """With only the words of each link to a file."""
 
     def replace(match: re.Match[str]) -> str:
         text, address = match.groups()
-        if address is None or re.match(r"#|\w+:", address):
-            return match[0]
-        path, mark, anchor = address.partition("#")
-        target = target_of(path)
-        return text if target is None else f"[{text}]({target}{mark}{anchor})"
+        return match[0] if address is None or re.match(r"#|\w+:", address) else text
 
     return _LINK.sub(replace, markdown)

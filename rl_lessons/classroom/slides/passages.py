@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
-from .markup import paragraphs, relinked
+from .markup import paragraphs, unlinked
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ def passages(notebook: NotebookNode) -> list[Passage]:
         texts = paragraphs(cell.source) if is_prose else [cell.source.strip("\n")]
         for n, text in enumerate(filter(str.strip, texts)):
             # The build moves links to the glossary about, which is no change to the text.
-            plain = relinked(text, lambda _: None) if is_prose else text
+            plain = unlinked(text) if is_prose else text
             fingerprint = hashlib.sha256(" ".join(plain.split()).encode()).hexdigest()[:8]
             found.append(Passage(text, cell, index, n == 0, fingerprint))
     return found

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from .markup import heading, is_table, paragraphs, relinked
+from .markup import heading, is_table, paragraphs, unlinked
 from .passages import Passage
 from .quizzes import unfolded
 from .script import Written
@@ -134,7 +134,7 @@ def _all_text(slide: Written, lesson: list[Passage]) -> str:
 
 def _tokens(text: str) -> set[str]:
     """Words, numbers and symbols, and each pair of neighbours."""
-    found = re.findall(r"[\d.]*\d|[^\W\d_]+", relinked(text, lambda _: None).lower())
+    found = re.findall(r"[\d.]*\d|[^\W\d_]+", unlinked(text).lower())
     return {*found, *map(" ".join, itertools.pairwise(found))}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .markup import is_table, paragraphs, relinked
+from .markup import is_table, paragraphs, unlinked
 from .passages import Passage
 
 FILE = "slides.md"
@@ -102,7 +102,7 @@ def _find(item: Item, lesson: list[Passage]) -> int:
 
     def holds(passage: Passage) -> bool:
         """Whichever of its words the build has linked to the glossary."""
-        plain = passage.text if passage.is_code else relinked(passage.text, lambda _: None)
+        plain = passage.text if passage.is_code else unlinked(passage.text)
         return item.text in plain or item.text in passage.text
 
     found = [i for i, x in enumerate(lesson) if may_be(x) and holds(x)]

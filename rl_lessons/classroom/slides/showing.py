@@ -16,7 +16,7 @@ from PIL import Image
 
 from ...course.kit.slots import slot_of
 from ..addresses import paths_meant
-from .markup import highlighted, relinked, to_html
+from .markup import highlighted, to_html
 from .passages import Passage
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
@@ -24,6 +24,10 @@ _WIDEST = 1256  # pixels. A figure's 16 px text then has 20
 _MAX_MB = 20
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _STAND_IN = re.compile(r"^(Your \w+ .* the library's solution|The cells below use your \w+)\.$")
+# The sanitizer writes every attribute in double quotes.
+_LINK = re.compile(
+    r'(?s)<a(?: \w+="[^"]*")*? href="(?P<address>[^"]*)"(?: \w+="[^"]*")*>(?P<words>.*?)</a>'
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,20 @@ class Showing:
     warn: Callable[[str], None] = print
 
     def prose(self, markdown: str, cell: NotebookNode | None = None) -> str:
-        return self.with_pictures(to_html(relinked(markdown, self.target_of)), cell)
+        return self.with_pictures(self._with_links(to_html(markdown)), cell)
+
+    def _with_links(self, markup: str) -> str:
+        """A link to a file goes where `target_of` says. If nowhere, only its words stay."""
+
+        def linked(link: re.Match[str]) -> str:
+            if re.match(r"\w+:|//", link["address"]):
+                return link[0]
+            path, mark, anchor = link["address"].partition("#")
+            if (target := self.target_of(html.unescape(path))) is None:
+                return link["words"]
+            return f'<a href="{target}{mark}{anchor}">{link["words"]}</a>'
+
+        return _LINK.sub(linked, markup)
 
     def with_pictures(self, markup: str, cell: NotebookNode | None = None) -> str:
         def embedded(tag: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
@@ -70,8 +71,9 @@ def write_slides(
     }
     targets |= {path.name: f"notes/{path.stem}.html" for path in notes}
 
-    def links(address: str, up: str = "") -> str | None:
-        target = targets.get(PurePosixPath(unquote(address)).name)
+    def links(address: str, up: str = "", here: str = "") -> str | None:
+        """No address means a heading in the page `here`. Slides have no such headings."""
+        target = targets.get(PurePosixPath(unquote(address)).name or here)
         return target and up + target
 
     texts = {"index.html": _index(titles, public)}
@@ -84,12 +86,13 @@ def write_slides(
         for line in dict.fromkeys(said):
             log(f"{source.path.name}: {line}")
     for page in pages:
-        showing = Showing(page.path.parent, links, warn=log)
+        showing = Showing(page.path.parent, partial(links, here=page.path.name), warn=log)
         cells = (x for x in page.notebook.cells if x.cell_type == "markdown" and not is_private(x))
         markup = "".join(showing.prose(cell.source, cell) for cell in cells)
         texts[f"{page.name}.html"] = plain_page(page.title, markup)
     for path in notes:
-        text, showing = path.read_text("utf-8"), Showing(path.parent, lambda x: links(x, "../"))
+        text = path.read_text("utf-8")
+        showing = Showing(path.parent, partial(links, up="../", here=path.name))
         markup = f'<a href="../index.html">All the slides</a>{showing.prose(text)}'
         texts[f"notes/{path.stem}.html"] = plain_page(text.partition("\n")[0].strip("# "), markup)
 
