@@ -111,7 +111,7 @@ def _unwrapped_ends(inner: Any) -> Iterator[list[tuple[Any, ...]]]:
         vars(inner).update({name: before[name] for name in ("step", "envs") if name in before})
 
 
-def _pending_resets(env: AsyncVectorEnv[Any, Any], seed: int) -> np.ndarray:
+def _pending_resets(env: AsyncVectorEnv, seed: int) -> np.ndarray:
     """Which workers will spend their next step on a reset. Without shared memory, `reset` does not
     make a worker forget that its last episode ended. Only a step does."""
     space = copy.deepcopy(env.action_space)
