@@ -20,7 +20,8 @@ from rl_lessons.classroom.colab.installing import first_cell, read_source
 from rl_lessons.course.kit.explorer import Explorer, slider
 from rl_lessons.launch.server import WIDGET_VIEW
 
-WHEEL = "https://example.org/rl_lessons-1.0-py3-none-any.whl"
+FILE = "rl_lessons-1.0-py3-none-any.whl"
+WHEEL = f"https://example.org/{FILE}"
 GIT = "https://github.com/me/rl"
 ON_COLAB = """\
 import sys, types
@@ -46,7 +47,14 @@ def arguments(cell):
         (f"git+{GIT}#egg=rl-lessons[dask]", f"rl-lessons @ git+{GIT}#egg=rl-lessons", ["dask"]),
         (f"{GIT}.git@v1", f"rl-lessons @ git+{GIT}.git@v1", []),
         (GIT, f"rl-lessons @ git+{GIT}", []),
-        ("/content/My Drive/a.whl", "rl-lessons @ file:///content/My%20Drive/a.whl", []),
+        (f"/My Drive/#1/{FILE}", f"rl-lessons @ file:///My%20Drive/%231/{FILE}", []),
+        (f"https://a.org/my rl/{FILE}?dl=1", f"rl-lessons @ https://a.org/my%20rl/{FILE}?dl=1", []),
+        ("'rl-lessons[box2d] == 1'", "rl-lessons==1", ["box2d"]),
+        ("rl-lessons==1[box2d]", "rl-lessons==1", ["box2d"]),
+        (f"rl-lessons[dask]@{GIT}.git [box2d]", f"rl-lessons @ git+{GIT}.git", ["box2d", "dask"]),
+        (f"{GIT}/tree/v1", f"rl-lessons @ git+{GIT}@v1", []),
+        (f"{GIT}/blob/main/{FILE}", f"rl-lessons @ {GIT}/raw/main/{FILE}", []),
+        (f"{GIT}/archive/v1.zip", f"rl-lessons @ {GIT}/archive/v1.zip", []),
     ],
 )
 def test_a_source_as_people_write_it(given, source, extras):
@@ -59,8 +67,15 @@ def test_a_source_as_people_write_it(given, source, extras):
         *((x, "cannot install") for x in ("", "rl-lesson", "dist/a.whl", "-e .", "git@host:me/rl")),
         ("rl-lessons; python_version < '3'", "cannot install"),
         ("git+ssh://git@host/me/rl", "cannot install"),
+        ("https://drive.google.com/file/d/1a/view", "cannot install"),
+        (f"{GIT}/tree/main/dist", "cannot install"),
+        ("https://example.org/course.whl", "cannot install"),
+        (WHEEL.replace(".whl", " (1).whl"), "cannot install"),
+        (WHEEL.replace("rl_lessons", "numpy"), "cannot install"),
+        (f"rl-lessons @ dist/{FILE}", "cannot install"),
         ("rl-lessons\nprint()", "one line"),
         ("git+https://me:token@host/rl", "holds a login"),
+        (f"HTTPS://me:token@host/{FILE}", "holds a login"),
         ("rl-lessons[langauge]", "extra 'langauge'"),
         ("rl-lessons[class]", "extra 'class'"),
     ],
@@ -72,7 +87,7 @@ def test_a_source_that_would_fail_on_colab_is_refused(source, why):
 
 @given(st.text("'\"\\$`(){};&|!%#aé", max_size=20))
 def test_a_source_stays_text(odd):
-    source = f"rl-lessons @ https://example.org/{odd}.whl"
+    source = f"rl-lessons @ {WHEEL}?{odd}"
     assert arguments(first_cell(read_source(source), "language", odd)) == [
         source.replace(";", "%3B"),
         ["language"],
@@ -103,14 +118,14 @@ def runtime(tmp_path):
     for module in (pip, packaging):
         (site / module.__name__).symlink_to(Path(module.__file__).parent)
     wheels.mkdir()
-    for name, version in [("base", "1"), ("debian", "1.0ubuntu1")]:
+    for name, version in [("base", "1"), ("debian", "1.0ubuntu1"), ("pygame", "1")]:
         zipfile.ZipFile(wheel(tmp_path, name, version)).extractall(site)
-    for name in ("base", "jupyterlab", "spoken", "unasked"):
+    for name in ("base", "jupyterlab", "pygame_ce", "spoken", "unasked"):
         wheel(wheels, name, "2")
     wheel(wheels, "small", "1", "Requires-Dist: base")
     wheel(wheels, "greedy", "1", "Requires-Dist: base>=2")
     (odd := tmp_path / "it's$(here)&;`now`").mkdir()
-    needs = ["base>=1", "jupyterlab", "small", 'spoken; extra == "language"']
+    needs = ["base>=1", "jupyterlab", "pygame-ce", "small", 'spoken; extra == "language"']
     needs += [
         f'{need}; extra == "{x}"'
         for x, need in [("a", "greedy"), ("b", "base>=2"), ("c", "unasked")]

@@ -1,4 +1,5 @@
 # @title Run this first. It adds the course to this runtime, and replaces nothing that is there.
+# @markdown To keep your answers, choose *File ▸ Save a copy in Drive*, and work in the copy.
 def _set_up(source: str, extras: list[str], lessons_at: str) -> None:
     import importlib.metadata
     import os
@@ -17,6 +18,8 @@ def _set_up(source: str, extras: list[str], lessons_at: str) -> None:
 
     def missing(wanted: Requirement) -> list[str]:
         """Asking pip for what is already here would have it review all of Colab's packages."""
+        if wanted.name == "pygame-ce" and version("pygame"):  # it would overwrite pygame's files
+            return []
         if (found := version(wanted.name)) is None:
             wanted.marker = None
             return [str(wanted)]
