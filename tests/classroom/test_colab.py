@@ -17,6 +17,7 @@ from nbformat.v4 import new_output, new_raw_cell
 from rl_lessons import cli, course
 from rl_lessons.classroom import sources
 from rl_lessons.classroom.colab import markdown, writing
+from rl_lessons.classroom.colab.editions import REWORDED
 from rl_lessons.course import passes
 from rl_lessons.course.table import LESSONS, PAGES, START
 from rl_lessons.launch.server import WIDGET_VIEW
@@ -78,6 +79,14 @@ def test_each_lesson_has_its_code_after_the_cell_that_installs(editions):
     assert all(x.cell_type == "markdown" for name in PAGES for x in editions[name].cells)
 
 
+def test_what_is_true_only_in_jupyterlab_is_reworded(editions):
+    cells = (cell for notebook in editions.values() for cell in notebook.cells)
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert [words for words in REWORDED.values() if words not in prose] == []
+    local = r"JupyterLab|\b(?:Run|Kernel) ▸|\.venv|start\.py|my_lessons|beside the notebook"
+    assert re.findall(local, prose) == []
+
+
 def test_the_lessons_extras_are_the_packages():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
     assert LESSONS["L7"].extra == "language"
@@ -119,6 +128,7 @@ LINKS = """\
 [coded](./My%20week%20(1).ipynb#Later) [by name][ref] <a href='notation.ipynb'>tagged</a>
 [manual](../docs/library.md#Half-precision) [notes](teaching/05.md) [web](https://example.org/a_(b))
 [data](marks.csv) [nowhere](#no-such) [down](#Later) `[code](x.md)` $[a](b)$
+\\begin{align} x[i](t) \\end{align} <!-- ![hidden](figs/a%20b.png) --> [marked](#my-mark)
 
     [indented](x.md)
 
@@ -127,6 +137,8 @@ LINKS = """\
 ![drawn](attachment:d.svg)
 
 ## Later
+
+<a id="my-mark"></a>
 
 [ref]: 00_start_here.ipynb
 """
@@ -155,8 +167,9 @@ def test_a_lecturers_notebooks_arrive_without_their_private_cells(tmp_path, few,
     nbformat.validate(week)
     found = dict(links(week))
     assert cell_at(read(out / GAE), found.pop("plain")).source.startswith("## Predict")
-    assert cell_at(week, found["down"]).source.strip() == "## Later"
-    assert found.pop("down") == found.pop("coded")
+    assert cell_at(week, found["down"]).source.startswith("## Later")
+    assert found.pop("down") == found.pop("coded") == found.pop("marked")
+    assert found.pop("i") == "t"  # maths to Jupyter and Colab, though not to this test's parser
     assert found == {
         "by name": f"{URL}/{START.file}",
         "tagged": f"{SITE}/notebooks/notation.html",
@@ -171,6 +184,7 @@ def test_a_lecturers_notebooks_arrive_without_their_private_cells(tmp_path, few,
     }
     for kept in ("data nowhere", "`[code](x.md)` $[a](b)$", "    [indented](x.md)"):
         assert kept in week.cells[1].source
+    assert "<!-- ![hidden](figs/a%20b.png) -->" in week.cells[1].source
     assert week.cells[-2].outputs[0].data == {"text/plain": "Slider"}
     assert rendered(week).select("pre")[-1].text == "<raw>\n"
     said = re.findall(

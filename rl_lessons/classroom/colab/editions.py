@@ -13,9 +13,20 @@ from ..site.notebooks import for_download
 from ..slides.markup import fenced
 from ..sources import Source
 from .links import TERMS_CELL, Links, anchor
-from .markdown import moved, moved_html, references, sections
+from .markdown import moved, moved_html, references, sections, targets
 
-_MENUS = {"Run ▸ Run All Cells": "Runtime ▸ Run all"}  # JupyterLab's, and Colab's
+# What the lessons say of JupyterLab, and what is true on Colab.
+REWORDED = {
+    "Run ▸ Run All Cells": "Runtime ▸ Run all",
+    "to a file beside the notebook": (
+        "to a file in Colab's *Files* pane (download it before the runtime ends)"
+    ),
+    "in a small file beside the notebooks. Run this cell whenever you come back.": (
+        "until the runtime ends. On Colab each notebook has a runtime of its own, so this cell "
+        "counts only the exercise on this page."
+    ),
+    "`python my_": "`!python my_",
+}
 _ENTRY = re.compile(r"^(\*\*.+?\*\*): .+", re.MULTILINE)
 
 
@@ -32,8 +43,9 @@ class Edition:
             for heading, cell in _pieces(whole):
                 cell.id = f"cell-{len(self._cells) + 1}"
                 self._cells.append((cell, defined))
-                if anchor(heading):
-                    self.headings.setdefault(anchor(heading), cell.id)
+                named = targets(cell.source) if whole.cell_type == "markdown" else []
+                for name in filter(None, map(anchor, [heading, *named])):
+                    self.headings.setdefault(name, cell.id)
 
     def terms(self) -> dict[str, str]:
         """Of the glossary: each entry, by each of its names."""
@@ -72,7 +84,7 @@ def _linked(cell: NotebookNode, links: Links, defined: dict[str, str]) -> Notebo
     cell = nbformat.from_dict(cell)  # a copy
     move = functools.partial(links.move, cell.pop("attachments", {}))
     if cell.cell_type == "markdown":
-        for theirs, colabs in _MENUS.items():
+        for theirs, colabs in REWORDED.items():
             cell.source = cell.source.replace(theirs, colabs)
         cell.source = moved(cell.source, move, defined)
     for data in (output.data for output in cell.get("outputs", []) if "data" in output):

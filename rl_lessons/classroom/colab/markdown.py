@@ -17,9 +17,10 @@ _TAG = (
     r"(?P<tag><(?P<kind>(?i:a|img))\s(?:[^<>]*?\s)?(?i:href|src)\s*=\s*)"
     r"""(?P<value>"[^"]*"|'[^']*'|[^\s<>]+)(?P<rest>[^<>]*>)"""
 )
-# Escapes, code and maths come first, so that what only looks like a link is passed over.
+# Maths, comments, escapes and code come first, so that what only looks like a link is passed over.
 _LINK_OR_TAG = re.compile(
-    r"\\.|(?P<ticks>`+).*?(?P=ticks)|(?s:\$\$.*?\$\$)|\$[^$\s][^$\n]*(?<!\s)\$"
+    r"(?s:\\begin(?P<env>\{[a-z]+\*?\}).*?\\end(?P=env)|\\\\\(.*?\\\\\)|\\\\\[.*?\\\\\]|<!--.*?-->)"
+    r"|\\.|(?P<ticks>`+).*?(?P=ticks)|(?s:\$\$.*?\$\$)|\$[^$\s][^$\n]*(?<!\s)\$"
     r"|(?P<picture>!?)\[(?P<words>(?:[^\[\]]|\[[^\[\]]*\])*)\]"
     r"(?:\(\s*(?P<address><[^<>\n]*>|(?:[^()\n]|\([^()\n]*\))*?)"
     r"""(?P<title>\s+(?:"[^"]*"|'[^']*'))?\s*\)|\[(?P<label>[^\[\]]*)\])?"""
@@ -40,6 +41,11 @@ def sections(markdown: str) -> Iterator[tuple[str, str]]:
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         if (text := "".join(lines[start:end])).strip():
             yield headings[start], text.rstrip()
+
+
+def targets(markdown: str) -> list[str]:
+    """The names that tags such as `<a id="name">` give to places in it."""
+    return re.findall(r"""<\w+\s(?:[^<>]*?\s)?(?:id|name)\s*=\s*["']?([^"'<>]+)""", markdown)
 
 
 def references(markdown: str) -> dict[str, str]:
