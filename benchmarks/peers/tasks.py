@@ -72,6 +72,11 @@ def races() -> list[Race]:
     encoder = {"features_extractor_class": MinAtarEncoder, "net_arch": []}
     return [
         race(
+            "PPO on LunarLander, SB3's defaults", "LunarLander-v3", 8192, {},
+            envs=1, gamma=0.99, lam=0.95, entropy_weight=0.0,
+            rollout=2048, batch=64, epochs=10, lr=3e-4,
+        ),
+        race(
             "PPO on LunarLander, the zoo's settings", "LunarLander-v3", 16_384, {},
             **lander, rollout=1024, batch=64, epochs=4, lr=3e-4,
         ),
