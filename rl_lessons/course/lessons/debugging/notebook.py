@@ -298,7 +298,7 @@ def test_our_gae():
 test_our_gae()
 
 # %% [markdown]
-"""
+r"""
 ## A whole agent of your own
 
 The probes so far looked inside the library's agents, at their values. Yours may be written in any way at all, so for it `rl.probe` looks only at **actions**. Each of its small environments is built so that one mistake changes which action is best.
