@@ -194,13 +194,14 @@ def test_a_long_move_does_not_wait_behind_the_frames_that_are_fetched_ahead(site
         page.get_by_role("slider").scroll_into_view_if_needed()
     page.wait_for_timeout(200)
     assert len(held) < 6  # a browser's connections
-    with page.expect_request("**/16.webp") as last:
+    with page.expect_request("**/16.webp"):
         page.get_by_role("slider").press("End")
-    page.wait_for_timeout(200)
-    held.pop(last.value.url.split("/")[-1]).continue_()
+    while "16.webp" not in held:  # a route's handler runs after its request's event
+        page.wait_for_timeout(20)
+    held.pop("16.webp").continue_()
     page.wait_for_function("document.querySelector('.rl-picture').lastChild.naturalWidth")
-    for route in held.values():
-        route.abort()
+    while held:  # each one that ends lets another begin
+        held.popitem()[1].abort()
 
 
 @pytest.mark.browser

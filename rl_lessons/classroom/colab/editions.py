@@ -25,6 +25,7 @@ REWORDED = {
         "until the runtime ends. On Colab each notebook has a runtime of its own, so this cell "
         "counts only the exercise on this page."
     ),
+    "(*File ▸ New ▸ Terminal*, in JupyterLab)": "(or in a cell, with `!` before each command)",
     "`python my_": "`!python my_",
 }
 _ENTRY = re.compile(r"^(\*\*.+?\*\*): .+", re.MULTILINE)
