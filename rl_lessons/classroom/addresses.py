@@ -1,6 +1,9 @@
 """Addresses that a lecturer types: of a folder on the web, and of a file beside a notebook."""
 
+import base64
+import mimetypes
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -19,3 +22,17 @@ def paths_meant(folder: Path, address: str) -> list[Path]:
     name = unquote(re.split("[?#]", address)[0]).replace("\\", "/")
     # To JupyterLab, a path that starts with a slash starts in the folder that it serves.
     return [folder / x for x in (address, name, name.lstrip("/"))]
+
+
+def embedded_picture(folder: Path, address: str, max_mb: float) -> str | None:
+    """The file as a `data:` address. None if it is missing, not a picture, or too large."""
+    for path in paths_meant(folder, address):
+        kind = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0] or ""
+        with suppress(OSError, ValueError):
+            if kind.startswith("image/") and path.stat().st_size <= max_mb * 1e6:
+                return data_address(kind, path.read_bytes())
+    return None
+
+
+def data_address(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"

@@ -1,11 +1,9 @@
 """Where a link or a picture goes on Colab, which opens a notebook without its folder."""
 
 import base64
-import mimetypes
 import posixpath
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
@@ -13,7 +11,7 @@ from docutils.nodes import make_id  # type: ignore[import-untyped]
 
 from ...course.table import PAGES
 from ...launch.copies import shipped_folder
-from ..addresses import paths_meant
+from ..addresses import embedded_picture
 from ..sources import Source
 
 GLOSSARY = "glossary.ipynb"
@@ -73,7 +71,9 @@ class Links:
             return address
         if not picture:
             return self._link(address, words)
-        if (data := self._attached(address, attachments) or self._read(address)) is None:
+        folder = self.source.path.parent
+        data = self._attached(address, attachments) or embedded_picture(folder, address, MAX_MB)
+        if data is None:
             self.warn(f"Left out {address}: it is missing, not a picture, or over {MAX_MB} MB.")
         elif data.startswith("data:image/svg"):
             self.warn(f"Colab will not show {address}, which is an SVG. Save it as a PNG.")
@@ -116,14 +116,6 @@ class Links:
             if data.lstrip().startswith("<"):  # an SVG may be kept as it is
                 data = base64.b64encode(data.encode()).decode()
             return f"data:{kind};base64,{''.join(data.split())}"
-        return None
-
-    def _read(self, address: str) -> str | None:
-        for path in paths_meant(self.source.path.parent, address):
-            kind = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0] or ""
-            with suppress(OSError, ValueError):
-                if kind.startswith("image/") and path.stat().st_size <= MAX_MB * 1e6:
-                    return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
         return None
 
 

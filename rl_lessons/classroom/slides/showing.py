@@ -3,10 +3,8 @@
 import base64
 import html
 import io
-import mimetypes
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,7 +13,7 @@ from nbformat import NotebookNode
 from PIL import Image
 
 from ...course.kit.slots import slot_of
-from ..addresses import paths_meant
+from ..addresses import data_address, embedded_picture
 from .markup import highlighted, to_html
 from .passages import Passage
 
@@ -77,12 +75,7 @@ class Showing:
         if address.startswith("attachment:"):
             by_name = {unquote(name): bundle for name, bundle in attachments.items()}
             return _address(by_name.get(unquote(address.removeprefix("attachment:")), {}))
-        for path in paths_meant(self.folder, address):
-            kind = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0] or ""
-            with suppress(OSError, ValueError):
-                if kind.startswith("image/") and path.stat().st_size <= _MAX_MB * 1e6:
-                    return _data_address(kind, path.read_bytes())
-        return None
+        return embedded_picture(self.folder, address, _MAX_MB)
 
     def figure(self, passage: Passage, output: NotebookNode) -> str:
         """A widget's still loses its footer, whose settings become text."""
@@ -97,7 +90,7 @@ class Showing:
                     image.crop((0, 0, image.width, still["height"])).save(
                         png := io.BytesIO(), "png"
                     )
-                    address = _data_address("image/png", png.getvalue())
+                    address = data_address("image/png", png.getvalue())
             except (OSError, ValueError):
                 self.warn(f"Left out a damaged picture, under: {passage.text[:40]!r}")
                 return ""
@@ -149,11 +142,7 @@ def listing(lines: list[str], language: str, marks: dict[int, int] | None = None
 def _address(bundle: dict[str, str]) -> str | None:
     for kind in _PICTURES:
         if kind in bundle and "<" in bundle[kind]:  # an output's SVG is text, and not base64
-            return _data_address(kind, bundle[kind].encode())
+            return data_address(kind, bundle[kind].encode())
         if kind in bundle:
             return f"data:{kind};base64,{html.escape(''.join(bundle[kind].split()))}"
     return None
-
-
-def _data_address(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
